@@ -1,0 +1,29 @@
+"""Every error that memstream raises on purpose, sorted by what the caller does next."""
+
+
+class MemstreamError(Exception):
+    """The root of the tree."""
+
+
+class InvalidInput(MemstreamError, ValueError):
+    """The request or event is wrong. Sending it again will not help."""
+
+
+class NotFound(MemstreamError):
+    """The thing named does not exist."""
+
+
+class Conflict(MemstreamError):
+    """Someone else changed it first. Read it again, then decide."""
+
+
+class Denied(MemstreamError):
+    """The API key is missing, unknown or not allowed to do this."""
+
+
+class Unavailable(MemstreamError):
+    """A service is down, full or too slow. Trying again is safe."""
+
+
+class SetupError(MemstreamError):
+    """The process cannot run as configured. An operator has to act."""

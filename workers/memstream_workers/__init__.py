@@ -1,0 +1,1 @@
+"""What operators run. Nothing here is public: use the `memstream` command."""

@@ -1,0 +1,138 @@
+"""The records of the log. Every change to a scope is one of these.
+
+This is a stored format: one byte of format version, then MessagePack.
+"""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+from msgspec import Struct
+
+from memstream.errors import InvalidInput, SetupError
+from memstream_workers.keys import Scope
+from memstream_workers.memory import Content, Origin
+
+FORMAT = 1
+MAX_EVENTS = 1024
+"""Per record: a position has ten bits for an event's index."""
+MAX_BYTES = 900_000
+"""Per record. The largest event fits, and so does Kafka's default limit of 1 MiB."""
+_TARGET_BYTES = 200_000
+
+_TYPES: dict[str, type["Record"]] = {}
+
+
+class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
+    tenant: str
+    scope: str
+    at: float
+    """When it was made, in epoch seconds."""
+
+    def __init_subclass__(cls) -> None:
+        _TYPES[cls.__name__] = cls
+
+    @property
+    def owner(self) -> Scope:
+        return Scope(self.tenant, self.scope)
+
+
+class Accepted(Struct, frozen=True, array_like=True, gc=False):
+    content: Content
+    accepted: float
+    origin: Origin | None = None
+
+
+class Events(Record, frozen=True):
+    events: list[Accepted]
+    live: bool = True
+    """False for an import or a restore, which never brings back a forgotten id."""
+
+
+class Forget(Record, frozen=True):
+    """Forgets `keys`, or, without them, everything that carries all of `tags`."""
+
+    keys: list[str] | None = None
+    tags: tuple[str, ...] = ()
+    source_ends: dict[str, int] = {}  # noqa: RUF012
+    """Events below these offsets were sent before the forget, however late they arrive."""
+
+
+class Touch(Record, frozen=True):
+    """These memories were returned to a caller. Cold ones become hot."""
+
+    keys: list[str]
+
+
+class Pin(Record, frozen=True):
+    keys: list[str]
+    pinned: bool
+
+
+class DeepVectors(Struct, frozen=True, array_like=True):
+    key: str
+    version: int
+    packed: bytes
+
+
+class Refined(Record, frozen=True):
+    model: str
+    vectors: list[DeepVectors]
+
+
+class AddSegment(Record, frozen=True):
+    """A verified cold segment: a demotion, or the result of a compaction."""
+
+    name: str
+
+
+class Tidy(Record, frozen=True):
+    """Removes what has expired or been superseded, and retires objects that nothing needs."""
+
+    orphans: list[str] = []  # noqa: RUF012
+    erased_through: int = 0
+    """The bytes of everything removed up to this position are gone."""
+
+
+class _Envelope(Struct):
+    type: str
+
+
+def encode(record: Record) -> bytes:
+    data = bytes([FORMAT]) + msgspec.msgpack.encode(record)
+    if len(data) > MAX_BYTES:
+        raise InvalidInput(f"the request encodes to {len(data):,} bytes; the limit is {MAX_BYTES:,}")
+    return data
+
+
+def decode(data: bytes) -> Record:
+    """Raises InvalidInput for what is no record, and SetupError for one from a newer release."""
+    body = memoryview(data)[1:]
+    try:
+        kind = msgspec.msgpack.decode(body, type=_Envelope).type
+        if data[0] > FORMAT or kind not in _TYPES:
+            raise SetupError(
+                f"the log holds a {kind[:40]!r} record of format {data[0]}, from a newer "
+                f"memstream; this one reads format {FORMAT}. Upgrade this worker."
+            )
+        return msgspec.msgpack.decode(body, type=_TYPES[kind])
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidInput(f"not a log record: {error}") from None
+
+
+def pack_events(
+    events: Iterable[tuple[Scope, Accepted]], at: float, *, live: bool = True
+) -> Iterator[Events]:
+    """Group events into as few records as fit, keeping each scope's order."""
+    groups: dict[Scope, list[list[Accepted]]] = {}
+    sizes: dict[Scope, int] = {}
+    for scope, event in events:
+        size = len(msgspec.msgpack.encode(event))
+        runs = groups.setdefault(scope, [])
+        if not runs or len(runs[-1]) == MAX_EVENTS or sizes[scope] + size > _TARGET_BYTES:
+            runs.append([])
+            sizes[scope] = 0
+        runs[-1].append(event)
+        sizes[scope] += size
+    for scope, runs in groups.items():
+        for run in runs:
+            yield Events(tenant=scope.tenant, scope=scope.name, at=at, events=run, live=live)

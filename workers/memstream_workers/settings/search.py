@@ -1,0 +1,7 @@
+"""Search and ranking."""
+
+from memstream_workers.settings.base import Group
+
+
+class SearchSettings(Group):
+    pass
