@@ -1,0 +1,45 @@
+"""Milvus Lite as a child process, so that it has a core and a GIL of its own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from memstream.errors import SetupError
+
+SYNCED = "+synced"
+"""Ends the version of a Lite server that syncs every write."""
+
+
+class LiteProcess:
+    def __init__(self, folder: Path) -> None:
+        module = "memstream_workers.storage.lite_server"
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", module, "--data-dir", str(folder), "--port", "0", "--child"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            # Arrow's own allocator holds on to freed memory, which doubles Lite's footprint.
+            env={"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ},
+            # Ctrl-C must reach only the parent, which still has writes to finish.
+            start_new_session=True,
+        )
+
+    def wait_for_uri(self) -> str:
+        assert self._process.stdout is not None
+        uri: str = self._process.stdout.readline().strip()
+        if not uri:
+            raise SetupError("Milvus Lite did not start; its own error is above")
+        return uri
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self) -> None:
+        self._process.terminate()
+        try:
+            self._process.wait(timeout=30)
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+        self._process.communicate()
