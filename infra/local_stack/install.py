@@ -1,0 +1,108 @@
+"""Fetch the services' programs, once, into a cache outside the checkout."""
+
+import fcntl
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "memstream" / "stack"
+PACKAGES = {
+    "minio": "minio-server",
+    "prometheus": "prometheus",
+    "promtool": "prometheus",
+    "docker-compose": "docker-compose",
+}
+_POM = Path(__file__).with_name("pom.xml")
+_COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
+_MIN_JAVA = 17
+_RATTLER = """
+import asyncio, sys
+import rattler
+
+async def main(prefix, package):
+    here = rattler.VirtualPackage.detect()
+    records = await rattler.solve(["conda-forge"], [package], virtual_packages=here)
+    await rattler.install(records, target_prefix=prefix, show_progress=False)
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+class StackError(Exception):
+    pass
+
+
+def run(*command: object, env: dict[str, str] | None = None) -> str:
+    """Run a program quietly, and show its output only if it fails."""
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(
+            words, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+    except OSError as error:
+        raise StackError(f"cannot run {words[0]}: {error.strerror}") from None
+    if done.returncode:
+        raise StackError(f"{words[0]} failed:\n{done.stdout[-3000:]}")
+    return done.stdout
+
+
+def program(name: str) -> Path:
+    return _conda(PACKAGES[name]) / "bin" / name
+
+
+def java() -> Path:
+    if found := shutil.which("java"):
+        about = subprocess.run([found, "-version"], capture_output=True, text=True).stderr
+        version = re.search(r'version "(\d+)', about)
+        if version and int(version[1]) >= _MIN_JAVA:
+            return Path(found)
+    return _conda("openjdk=21") / "bin" / "java"
+
+
+def kafka_jars() -> Path:
+    def fetch(folder: Path) -> None:
+        maven = shutil.which("mvn") or _conda("maven") / "bin" / "mvn"
+        env = dict(os.environ)
+        if java().is_relative_to(CACHE):
+            env["JAVA_HOME"] = str(java().resolve().parents[1])
+        run(maven, "-B", "-q", "-f", _POM, _COPY_JARS, f"-DoutputDirectory={folder}", env=env)
+
+    return _once(f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:8]}", fetch)
+
+
+def _conda(package: str) -> Path:
+    def fetch(prefix: Path) -> None:
+        if micromamba := shutil.which("micromamba"):
+            channel = ("--override-channels", "-c", "conda-forge")
+            run(micromamba, "create", "-y", "-q", "-p", prefix, *channel, package)
+        else:
+            env = {**os.environ, "PYTHONPATH": str(_once("rattler", _fetch_rattler))}
+            run(sys.executable, "-c", _RATTLER, prefix, package, env=env)
+
+    return _once(package.replace("=", "-"), fetch)
+
+
+def _fetch_rattler(folder: Path) -> None:
+    # An environment made by uv has no pip.
+    if uv := shutil.which("uv"):
+        run(uv, "pip", "install", "--python", sys.executable, "--target", folder, "py-rattler")
+    else:
+        run(sys.executable, "-m", "pip", "install", "--target", folder, "py-rattler")
+
+
+def _once(name: str, fetch: Callable[[Path], None]) -> Path:
+    folder, finished = CACHE / name, CACHE / f"{name}.done"
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (finished.exists() and folder.exists()):
+            print(f"Installing {name} in {CACHE}", file=sys.stderr)
+            shutil.rmtree(folder, ignore_errors=True)
+            fetch(folder)
+            finished.touch()
+    return folder
