@@ -1,0 +1,293 @@
+"""Mask keys, tokens and passwords before they are stored.
+
+A rule's pattern runs only on text that holds one of its clues, so ordinary text costs a few
+substring searches. Every pattern is linear: each repeat is bounded, or cannot be entered twice
+within one run of characters.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+
+from memstream.events import MAX_METADATA_BYTES, MAX_TEXT_BYTES, Event
+
+_MASK = "[masked:{kind}]"
+# No secret is shorter than this, so it always fits.
+_SHORT_MASK = "*"
+# Masking one secret can expose the edge of its neighbour.
+_MAX_PASSES = 4
+
+
+@dataclass(frozen=True)
+class _Rule:
+    kind: str
+    clues: tuple[str, ...]
+    pattern: re.Pattern[str]
+    """Masks the last group that it closes."""
+    confirm: Callable[[re.Match[str]], bool] = lambda match: True
+
+
+def _value(match: re.Match[str]) -> str:
+    return match[match.lastindex or 0]
+
+
+_PLACEHOLDER = re.compile(
+    r"\[masked:|\[?redacted|[*•.x_-]+$|\$[{(]|\$[a-z_]+$|\{|<|%[(s]|%\w+%$|(your|my)[_ -]"
+    r"|(none|null|nil|true|false|undefined|string)$",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[A-Za-z_][\w.]{0,200}[(\[<]|[A-Za-z_]+(\.[A-Za-z_]\w*)+[).]*$|[~.]{0,2}/\w+/")
+_WORDS = re.compile(r"(?:[^\W\d]|[ .,:?!'’()*`-])*")
+_DIGIT = re.compile(r"\d")
+_LETTER = re.compile(r"[A-Za-z]")
+_KEY_CHARACTERS = re.compile(r"[\w+/=.~%:|-]{12,}", re.ASCII)
+_BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{32}")
+_CURSOR = re.compile(r"(page|next|continuation|sync|pagination|idempotency)[_-]?$", re.IGNORECASE)
+
+
+def _is_filled_in(match: re.Match[str]) -> bool:
+    return not _PLACEHOLDER.match(_value(match))
+
+
+def _is_random(match: re.Match[str]) -> bool:
+    """Tells `sk-4fT9…` from a hyphenated phrase."""
+    value = _value(match)
+    return bool(_DIGIT.search(value) and _LETTER.search(value)) and _is_filled_in(match)
+
+
+def _looks_like_key(value: str) -> bool:
+    return bool(
+        _KEY_CHARACTERS.fullmatch(value)
+        and _DIGIT.search(value)
+        and _LETTER.search(value)
+        and not _PLACEHOLDER.match(value)
+        and not _CODE.match(value)
+    )
+
+
+def _is_assigned_key(match: re.Match[str]) -> bool:
+    before = match.string[max(0, match.start() - 16) : match.start()]
+    return _looks_like_key(_value(match)) and not _CURSOR.search(before)
+
+
+def _is_assigned_password(match: re.Match[str]) -> bool:
+    value, name = _value(match), match["name"]
+    if len(value) < 4 or _PLACEHOLDER.match(value):
+        return False
+    only_words = _WORDS.fullmatch(value) is not None
+    if only_words and "password" in value.lower():
+        return False  # A form's label, or a variable passed on.
+    if match.lastgroup != "bare":
+        return " " not in value or not only_words or name.lower() == "passphrase"
+    if _CODE.match(value):
+        return False
+    return not only_words or name.isupper() or match["sign"] == "="
+
+
+# A token starts a word, or follows a line break that is spelled out inside a JSON string.
+_START = r"(?:(?<![A-Za-z0-9_-])|(?<=\\[nrt]))"
+_END = r"(?![A-Za-z0-9])"
+_PEM_LABEL = r"[A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
+_ASSIGNED = (
+    r"""(?:\\?["'])?\]?(?P<sign>[ \t]{0,8}(?:=>|:=|[:=])[ \t]{0,8})(?:"""
+    r'''"(?P<double>(?:[^"\\\n]|\\.){1,4096}+)"'''
+    r"""|\\"(?P<escaped>[^"\\\n]{1,4096}+)\\"|'(?P<single>[^'\n]{1,4096}+)'"""
+    r"""|(?P<bare>[^\s"'`,;&\\=][^\s"'`,;&\\]*+))"""
+)
+_PASSWORD_NAME = r"pass(?:word|wd|phrase)|[_;]pwd|(?-i:_PASS)"
+_KEY_NAME = (
+    r"secret|token|(?:api|access|secret|private|account|auth|app|master|signing|encryption"
+    r"|subscription)[_ -]?key|secret_key_base"
+)
+
+
+def _token(kind: str, clues: str, shape: str, *, random: bool = False) -> _Rule:
+    pattern = re.compile(f"{_START}({shape}){_END}", re.ASCII)
+    return _Rule(kind, tuple(clues.split()), pattern, _is_random if random else _is_filled_in)
+
+
+_RULES = (
+    _Rule(
+        "private_key",
+        ("private key",),
+        # The second branch is a key that a tool's output limit cut off.
+        re.compile(
+            rf"(-----BEGIN {_PEM_LABEL}(?:(?:[^-]++|-(?!----))*+-----END {_PEM_LABEL}"
+            r"|(?:(?:\s|\\[nr]){0,40}+[A-Za-z0-9+/=]{16,}+)++))"
+        ),
+        lambda match: _BASE64_LINE.search(match[0]) is not None,
+    ),
+    _token("aws_key", "akia asia", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
+    _token(
+        "github_token",
+        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+        r"gh[pousr]_\w{30,}+|github_pat_\w{40,}+",
+    ),
+    _token("gitlab_token", "glpat-", r"glpat-[\w.-]{20,}+"),
+    _token("anthropic_key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
+    _token(
+        "openai_key",
+        "sk-",
+        r"sk-(?:proj|svcacct|admin|or-v1)-[\w-]{20,}+|sk-[A-Za-z0-9]{20}[\w-]*+",
+        random=True,
+    ),
+    _token("stripe_key", "k_live_ k_test_ whsec_", r"(?:[sr]k_(?:live|test)|whsec)_\w{16,}+"),
+    _token("slack_token", "xox xapp-", r"(?:xox[abeprs]|xapp)-[\w-]{16,}+", random=True),
+    _Rule(
+        "slack_token",
+        ("hooks.slack.com/",),
+        re.compile(r"hooks\.slack\.com/(?:services|workflows|triggers)/([A-Za-z0-9/]{20,}+)"),
+    ),
+    _token(
+        "google_key",
+        "aiza ya29. gocspx-",
+        r"AIza[\w-]{35,}+|ya29\.[\w.-]{20,}+|GOCSPX-[\w-]{20,}+",
+    ),
+    _token("huggingface_token", "hf_", r"hf_[A-Za-z0-9]{30,}+"),
+    _token("package_token", "npm_ pypi-", r"npm_[A-Za-z0-9]{36,}+|pypi-AgE[\w-]{40,}+"),
+    _token(
+        "api_key",
+        "sg. gsk_ xai-",
+        r"SG\.[\w-]{22}\.[\w-]{40,}+|(?:gsk_|xai-)[A-Za-z0-9]{40,}+",
+    ),
+    _token("jwt", "eyj", r"eyJ[\w-]{8,}+\.eyJ[\w-]{4,}+\.[\w-]*+"),
+    _Rule(
+        "authorization",
+        ("authorization",),
+        re.compile(
+            r"""authorization[\\"'\]]{0,3} ?[:=] ?[\\"']{0,2}(?:basic|bearer|token) """
+            r"([\w.~+/=-]{8,}+)",
+            re.IGNORECASE | re.ASCII,
+        ),
+        _is_filled_in,
+    ),
+    _Rule(
+        "authorization",
+        ("bearer ",),
+        re.compile(r"[Bb]earer ([\w.~+/=-]{16,}+)", re.ASCII),
+        _is_random,
+    ),
+    _Rule(
+        "authorization",
+        ("cookie:",),
+        re.compile(r"""[Cc]ookie: ([\w.-]{1,64}=[^\s;"'\\]{12}[^\r\n"'\\]*+)"""),
+    ),
+    _Rule(
+        "password",
+        ("://",),
+        re.compile(r"""://[^\s:/"'\[]{0,128}+:([^\s/"'\\]{1,256})@"""),
+        _is_filled_in,
+    ),
+    _Rule(
+        "password",
+        ("curl ",),
+        re.compile(r""" (?:-u|--user) ["']?[\w.@-]{1,128}+:(?!\d+\s)([^\s"'\\]{4,}+)"""),
+        _is_filled_in,
+    ),
+    _Rule(
+        "password",
+        ("--password ",),
+        re.compile(r"""--password ["']?([^\s"'\\-][^\s"'\\]{3,}+)"""),
+        lambda match: _is_filled_in(match) and not _WORDS.fullmatch(match[1]),
+    ),
+    _Rule(
+        "password",
+        ("pass", "pwd"),
+        re.compile(f"(?P<name>{_PASSWORD_NAME}){_ASSIGNED}", re.IGNORECASE),
+        _is_assigned_password,
+    ),
+    _Rule(
+        "api_key",
+        ("secret", "token", "key"),
+        re.compile(f"(?:{_KEY_NAME}){_ASSIGNED}", re.IGNORECASE),
+        _is_assigned_key,
+    ),
+    _Rule(
+        "api_key",
+        ("sig=", "signature=", "--token ", "--api-key "),
+        re.compile(r"(?:[?&](?:sig|X-\w{1,8}-Signature)=|--token |--api-key )([\w%+/=.-]{16,}+)"),
+        _is_random,
+    ),
+)
+_CLUES = tuple((clue, rule) for rule in _RULES for clue in rule.clues)
+_PASSWORD_FIELD = re.compile(f"(?:{_PASSWORD_NAME})$", re.IGNORECASE)
+_KEY_FIELD = re.compile(f"(?:{_KEY_NAME})$", re.IGNORECASE)
+_FIELD_ENDINGS = ("word", "wd", "phrase", "pass", "secret", "token", "key", "base", "authorization")
+
+
+def redact_event(event: Event) -> tuple[Event, Counter[str]]:
+    """The event with the secrets in its text and metadata values masked, and their count by kind.
+
+    An event without secrets comes back as the same object, and so does one already masked.
+    """
+    found: Counter[str] = Counter()
+    changes: dict[str, Any] = {}
+    text = _mask_text(event.text, _MASK, found)
+    if found:
+        if len(text.encode()) > MAX_TEXT_BYTES:
+            text = _mask_text(event.text, _SHORT_MASK, Counter())
+        changes["text"] = text
+    if event.metadata:
+        in_text = found.total()
+        metadata = _mask_value("", event.metadata, _MASK, found)
+        if found.total() > in_text:
+            if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
+                metadata = _mask_value("", event.metadata, _SHORT_MASK, Counter())
+            changes["metadata"] = metadata
+    return (event.model_copy(update=changes) if changes else event), found
+
+
+def _mask_text(text: str, mask: str, found: Counter[str]) -> str:
+    for _ in range(_MAX_PASSES):
+        before, lower, last = text, text.lower(), None
+        for rule in [rule for clue, rule in _CLUES if clue in lower]:
+            if rule is not last:
+                text, last = _apply(rule, text, mask, found), rule
+        if text == before:
+            break
+    return text
+
+
+def _apply(rule: _Rule, text: str, mask: str, found: Counter[str]) -> str:
+    def replace(match: re.Match[str]) -> str:
+        if not rule.confirm(match):
+            return match[0]
+        found[rule.kind] += 1
+        start, end = match.span(match.lastindex or 0)
+        return text[match.start() : start] + mask.format(kind=rule.kind) + text[end : match.end()]
+
+    return rule.pattern.sub(replace, text)
+
+
+def _mask_value(field: str, value: Any, mask: str, found: Counter[str]) -> Any:
+    if isinstance(value, dict):
+        return {name: _mask_value(name, child, mask, found) for name, child in value.items()}
+    if isinstance(value, list):
+        return [_mask_value(field, child, mask, found) for child in value]
+    if not isinstance(value, str):
+        return value
+    value = _mask_text(value, mask, found)
+    if kind := _kind_by_field(field[-40:], value):
+        found[kind] += 1
+        return mask.format(kind=kind)
+    return value
+
+
+def _kind_by_field(field: str, value: str) -> str | None:
+    """What a metadata value is, going by the name that it is stored under."""
+    if not field.lower().endswith(_FIELD_ENDINGS) or not value or _PLACEHOLDER.match(value):
+        return None
+    if _PASSWORD_FIELD.search(field):
+        return "password"
+    if key := _KEY_FIELD.search(field):
+        is_cursor = _CURSOR.search(field[: key.start()])
+        return "api_key" if _looks_like_key(value) and not is_cursor else None
+    scheme, _, credentials = value.partition(" ")
+    is_header = field.lower().endswith("authorization") and credentials
+    if is_header and scheme.lower() in ("basic", "bearer", "token"):
+        return None if _PLACEHOLDER.match(credentials) else "authorization"
+    return None
