@@ -1,0 +1,1 @@
+"""Text to vectors: quick ones in the write path, deep ones afterwards."""

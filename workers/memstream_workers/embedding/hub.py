@@ -1,0 +1,69 @@
+"""Models from the Hugging Face Hub: the cache first, and a quick refusal when offline."""
+
+import importlib
+from pathlib import Path
+from typing import Any
+
+import httpx
+from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+from memstream.errors import SetupError, Unavailable
+
+_CONNECT_TIMEOUT_S = 3
+
+
+def hub_file(repo: str, filename: str) -> str:
+    """The file's local path, downloading it if need be. Raises Unavailable."""
+    cached = try_to_load_from_cache(repo, filename)
+    if isinstance(cached, str):
+        return cached
+    _require_hub(repo)
+    try:
+        return hf_hub_download(repo, filename)
+    except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:
+        raise _unavailable(repo, error) from error
+
+
+def load_pretrained(class_name: str, name: str) -> Any:
+    """One of sentence-transformers' model classes, loaded by name or from a folder."""
+    try:
+        model_class = getattr(importlib.import_module("sentence_transformers"), class_name)
+    except ImportError as error:
+        raise SetupError(
+            f"the model {name} needs the extra: pip install 'memstream[sentence-transformers]'"
+        ) from error
+    # Loaders raise many unrelated types, for a missing file as for a wrong one.
+    if Path(name).is_dir():
+        try:
+            return model_class(name, local_files_only=True)
+        except Exception as error:
+            raise SetupError(f"the folder {name} holds no usable model: {error}") from error
+    if isinstance(try_to_load_from_cache(name, "config.json"), str):
+        try:
+            return model_class(name, local_files_only=True)
+        except Exception:
+            _require_hub(name)  # An interrupted download, which the load below finishes.
+    else:
+        _require_hub(name)
+    try:
+        return model_class(name)
+    except Exception as error:
+        raise _unavailable(name, error) from error
+
+
+def _require_hub(repo: str) -> None:
+    """The Hub's own client retries a dead network for minutes, so ask once first."""
+    if constants.HF_HUB_OFFLINE:
+        raise Unavailable(f"the model {repo} is not in the cache, and HF_HUB_OFFLINE is set")
+    timeout = httpx.Timeout(constants.HF_HUB_ETAG_TIMEOUT, connect=_CONNECT_TIMEOUT_S)
+    try:
+        reply = httpx.head(f"{constants.ENDPOINT}/{repo}/resolve/main/config.json", timeout=timeout)
+        if reply.is_server_error:
+            reply.raise_for_status()
+    except httpx.HTTPError as error:
+        raise _unavailable(repo, error) from error
+
+
+def _unavailable(repo: str, error: Exception) -> Unavailable:
+    cause = str(error).strip().partition("\n")[0] or type(error).__name__
+    return Unavailable(f"the model {repo} could not be downloaded: {cause}")

@@ -1,0 +1,67 @@
+"""Exact identifiers in a query: error codes, paths, order numbers and the like."""
+
+import re
+
+import numpy as np
+
+from memstream_workers.search.keywords import Keywords
+from memstream_workers.search.pool import Floats, Pool
+from memstream_workers.search.terms import UNSPACED, query_terms
+
+_LETTER = rf"[^\W{UNSPACED}]"
+_TOKEN = re.compile(rf"#?{_LETTER}+(?:[-./\\:@]+{_LETTER}+)*")
+_IDENTIFIER = re.compile(
+    r"""
+      \w_+\w | \w@\w | \#\w*\d | ::       # ERR_4012, an address, #17, a::b
+    | [/\\].*[/\\.] | \w\w\.[a-z]\w*$     # a path, a file or a host
+    | [^\W\d].*\d | \d.*[^\W\d]           # letters with digits
+    | \d{4} | \d\.\d+\.\d                 # a long number, a version
+    | ^[A-Z]{6,}$ | ^[a-z]{2,}[A-Z][a-z]  # a booking code, camelCase
+    """,
+    re.VERBOSE,
+)
+_ORDINARY = re.compile(
+    r"""
+      (?:mid-)?(?:19|20)\d\ds? | \d{4}[-/]\d\d?[-/]\d\d?  # a year or a date
+    | \d[\d:.-]{0,4}(?:[a-z]{1,3}|[AP]M|[DK])              # 3rd, 9:30am, 5K
+    | \d+(?:-\d+)?(?:-[a-z]+)+                             # 10-year-old
+    """,
+    re.VERBOSE,
+)
+_MAX_IDENTIFIERS = 8
+_MAX_CHARS = 300
+# Past this many candidates, holding all of an identifier's parts counts as holding it.
+_MAX_CHECKED = 2000
+
+
+def identifiers(text: str) -> list[str]:
+    tokens = [token for token in _TOKEN.findall(text) if len(token) <= _MAX_CHARS]
+    if len(tokens) == 1 == len(text.split()):
+        found = tokens  # Whoever searches for one word means that word.
+    else:
+        found = [t for t in tokens if _IDENTIFIER.search(t) and not _ORDINARY.fullmatch(t)]
+    return list(dict.fromkeys(token.lstrip("#") for token in found))[:_MAX_IDENTIFIERS]
+
+
+def exact_pattern(identifier: str) -> re.Pattern[str]:
+    """Matches it in any case, but not as the start or end of a longer one."""
+    start = r"(?:(?<![A-Za-z0-9_])|(?<=\\[nrt]))"
+    return re.compile(rf"{start}{re.escape(identifier)}(?![A-Za-z0-9_]|[-.]\d)", re.IGNORECASE)
+
+
+def exact_matches(pool: Pool, keywords: Keywords, wanted: list[str]) -> Floats:
+    """For each memory, the share of the identifiers that it holds."""
+    held = np.zeros(len(pool))
+    for identifier in wanted:
+        parts = query_terms(identifier)
+        if not len(parts):
+            continue
+        candidates = np.flatnonzero(keywords.holding_all(parts))
+        if 0 < len(candidates) <= _MAX_CHECKED:
+            search = exact_pattern(identifier).search
+            contents = map(pool.content, candidates.tolist())
+            candidates = candidates[
+                [c.tool == identifier or bool(search(c.text)) for c in contents]
+            ]
+        held[candidates] += 1 / len(wanted)
+    return held

@@ -1,0 +1,78 @@
+"""BM25 over a pool's chunks and sessions."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memstream_workers.search.pool import Floats, Mask, Pool
+from memstream_workers.search.postings import Ints
+from memstream_workers.search.terms import Terms
+
+K1 = 1.2
+B = 0.5
+SESSION_B = 0.75
+
+
+class Keywords:
+    """Where some distinct terms occur in a pool."""
+
+    def __init__(self, pool: Pool, terms: Terms) -> None:
+        self._pool, self._terms = pool, terms
+        found, lengths, offset = [], [], 0
+        for index, chunks in zip(pool.indexes, pool.chunks, strict=True):
+            numbers = np.full(index.chunk_count, -1)
+            numbers[chunks] = np.arange(offset, offset + len(chunks))
+            term, chunk, count = index.postings.find(terms)
+            found.append(np.array([term, numbers[chunk], count]))
+            lengths.append(index.chunks["terms"][chunks])
+            offset += len(chunks)
+        postings = np.concatenate(found, axis=1)
+        # A chunk's postings come in the order of the terms, so its sums never vary.
+        self._term, self._chunk, self._count = postings[:, postings[1] >= 0]
+        self._lengths = np.concatenate(lengths)
+        self._idf = _idf(np.bincount(self._term, minlength=len(terms)), offset)
+
+    def chunk_scores(self) -> Floats:
+        relative = self._lengths[self._chunk] / max(self._lengths.mean(), 1)
+        weights = self._idf[self._term] * _saturated(self._count, relative, B)
+        return _sums(self._chunk, weights, len(self._lengths))
+
+    def coverage(self) -> Floats:
+        """For each chunk, the share of the terms that it holds, rare ones counting more."""
+        held = _sums(self._chunk, self._idf[self._term], len(self._lengths))
+        return held / max(float(self._idf.sum()), 1e-9)
+
+    def session_scores(self) -> Floats:
+        """BM25 of each session as one text, by the pool's session numbers."""
+        sessions = self._pool.sessions[self._pool.owners]
+        lengths = np.bincount(sessions, self._lengths)
+        present = np.count_nonzero(lengths[1:])
+        inside = sessions[self._chunk] > 0
+        pairs = self._term[inside] * len(lengths) + sessions[self._chunk[inside]]
+        pairs, which = np.unique(pairs, return_inverse=True)
+        term, session = np.divmod(pairs, len(lengths))
+        relative = lengths[session] * present / max(lengths[1:].sum(), 1)
+        weights = _idf(np.bincount(term), int(present))[term]
+        weights *= _saturated(np.bincount(which, self._count[inside]), relative, SESSION_B)
+        return _sums(session, weights, len(lengths))
+
+    def holding_all(self, terms: Terms) -> Mask:
+        """The memories that hold every one of these, which must be among the terms."""
+        mask = np.ones(len(self._pool), bool)
+        for place in np.flatnonzero(np.isin(self._terms, terms)):
+            holds = np.zeros_like(mask)
+            holds[self._pool.owners[self._chunk[self._term == place]]] = True
+            mask &= holds
+        return mask
+
+
+def _idf(holding: Ints, total: int) -> Floats:
+    return np.log1p((total - holding + 0.5) / (holding + 0.5))
+
+
+def _saturated(counts: NDArray[np.number], relative_lengths: Floats, b: float) -> Floats:
+    saturated: Floats = counts * (K1 + 1) / (counts + K1 * (1 - b + b * relative_lengths))
+    return saturated
+
+
+def _sums(groups: Ints, weights: Floats, size: int) -> Floats:
+    return np.bincount(groups, weights, size).astype(np.float64, copy=False)

@@ -1,0 +1,147 @@
+"""The memories that one query can see, from several indexes, as one table."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memstream_workers.memory import Content, Header, Memory
+from memstream_workers.search.index import EPISODE, LABELS, LAYERS, SUMMARY, Index
+from memstream_workers.search.postings import Ints, ranges
+from memstream_workers.search.query import Query
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+class Pool:
+    """Live episodes and notes between `since` and `until`, numbered from zero.
+
+    They are in the order of their indexes, then of time, so every sum over them is the same
+    whatever the order of writes. The other filters only choose among them (`wanted`): a turn
+    that is filtered out still tells us about its neighbours.
+    """
+
+    def __init__(self, indexes: Sequence[Index], query: Query) -> None:
+        self.indexes = indexes
+        self.rows = [_visible(index, query) for index in indexes]
+        self._columns: dict[str, NDArray[Any]] = {}
+        self.sizes = [len(rows) for rows in self.rows]
+        self.source = np.repeat(np.arange(len(indexes)), self.sizes)
+        self.row = np.concatenate(self.rows)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def column(self, name: str) -> NDArray[Any]:
+        """A field of every memory. Two indexes never share a label's number."""
+        if name not in self._columns:
+            parts, offset = [], 0
+            for index, rows in zip(self.indexes, self.rows, strict=True):
+                values = index.rows[name][rows]
+                if offset and name in LABELS:
+                    values[values > 0] += offset
+                parts.append(values)
+                offset += len(index.labels)
+            self._columns[name] = np.concatenate(parts)
+        return self._columns[name]
+
+    def labelled(self, label: str, names: Sequence[str]) -> Mask:
+        numbers, offset = [], 0
+        for index in self.indexes:
+            numbers += [offset + index.labels[name] for name in names if name in index.labels]
+            offset += len(index.labels)
+        return np.isin(self.column(label), numbers, kind="sort")
+
+    def header(self, at: int) -> Header:
+        return self.indexes[self.source[at]].entry(self.row[at])[0]
+
+    def content(self, at: int) -> Content:
+        return self.indexes[self.source[at]].entry(self.row[at])[1]
+
+    def memory(self, at: int) -> Memory:
+        return self.indexes[self.source[at]].memory(self.row[at])
+
+    @cached_property
+    def episodes(self) -> Mask:
+        return np.equal(self.column("layer"), EPISODE)
+
+    @cached_property
+    def sessions(self) -> Ints:
+        """A number per session. Zero for a note, and for an episode outside any session."""
+        return (self.column("session") * self.episodes).astype(np.intp)
+
+    @cached_property
+    def turns(self) -> Ints:
+        """The episodes that have a session, session by session, each in order."""
+        inside = np.flatnonzero(self.sessions)
+        return inside[np.argsort(self.sessions[inside], kind="stable")]
+
+    @cached_property
+    def chunks(self) -> list[Ints]:
+        """For each index, the chunks of its memories in the pool's order."""
+        return [
+            ranges(index.rows["first_chunk"][rows], index.rows["chunks"][rows])
+            for index, rows in zip(self.indexes, self.rows, strict=True)
+        ]
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The memory of each of those chunks."""
+        return np.repeat(np.arange(len(self)), self.column("chunks"))
+
+    @cached_property
+    def first_chunks(self) -> Ints:
+        counts: Ints = self.column("chunks").astype(np.intp)
+        return np.cumsum(counts) - counts
+
+    def best_chunk(self, values: Floats) -> Floats:
+        """From a value per chunk, each memory's highest."""
+        if len(values) == len(self):
+            return values
+        best: Floats = np.maximum.reduceat(values, self.first_chunks)
+        return best
+
+    def wanted(self, query: Query) -> Mask:
+        """Which memories pass the query's other filters."""
+        mask = np.ones(len(self), bool)
+        for label, names in _label_filters(query):
+            mask &= self.labelled(label, names)
+        if query.layers is not None:
+            mask &= np.isin(self.column("layer"), [LAYERS.get(name, -1) for name in query.layers])
+        if query.metadata:
+            left = np.flatnonzero(mask)
+            mask[left] = [_holds(self.content(at).metadata, query.metadata) for at in left.tolist()]
+        return mask
+
+
+def _visible(index: Index, query: Query) -> Ints:
+    table = index.rows
+    mask = (table["layer"] != SUMMARY) & (table["expires"] > query.clock)
+    if query.since is not None:
+        mask &= table["time"] >= query.since
+    if query.until is not None:
+        mask &= table["time"] <= query.until
+    order = index.order()
+    return order[mask[order]]
+
+
+def _label_filters(query: Query) -> Iterator[tuple[str, list[str]]]:
+    for label, names in (("kind", query.kinds), ("role", query.roles)):
+        if names is not None:
+            yield label, list(names)
+    for label in ("session", "actor", "agent", "tool"):
+        if (name := getattr(query, label)) is not None:
+            yield label, [name]
+
+
+def _holds(metadata: Mapping[str, Any], wanted: Mapping[str, Any]) -> bool:
+    # To Python, true equals 1. To JSON it does not.
+    return all(
+        name in metadata
+        and metadata[name] == value
+        and isinstance(metadata[name], bool) == isinstance(value, bool)
+        for name, value in wanted.items()
+    )

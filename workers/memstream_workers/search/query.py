@@ -1,0 +1,51 @@
+"""What a search asks for, and what it gets."""
+
+import time
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from memstream_workers.memory import Memory, Vectors
+
+
+@dataclass(frozen=True, slots=True)
+class Query:
+    """Times are epoch seconds. None stands for an absent filter."""
+
+    text: str
+    now: float
+    """The reference for time phrases and the half-life."""
+    limit: int = 10
+    since: float | None = None
+    """Inclusive, as is `until`."""
+    until: float | None = None
+    session: str | None = None
+    kinds: Collection[str] | None = None
+    roles: Collection[str] | None = None
+    layers: Collection[str] | None = None
+    agent: str | None = None
+    tool: str | None = None
+    actor: str | None = None
+    metadata: Mapping[str, Any] | None = None
+    """Top-level keys that must be present and equal."""
+    min_relevance: float | None = None
+    half_life_s: float | None = None
+    deep: Vectors | None = None
+    """The text's vector, from the model that made the memories' vectors."""
+    clock: float = field(default_factory=time.time)
+    """The wall clock, which decides what has expired."""
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    index: int
+    """Which of the indexes holds the memory."""
+    memory: Memory
+    score: float
+    """Orders the hits of one search."""
+    relevance: float
+    """From 0 to 1, and comparable between searches."""
+    span: tuple[int, int] | None
+    """The matching passage of a long text, in characters."""
+    signals: dict[str, float]
+    """Each signal's part of the score. They add up to it."""
