@@ -21,6 +21,10 @@ _FIELDS = frozenset(Event.model_fields)
 _FIELDS_FROM_EXTENSIONS = ("session", "kind", "role", "actor", "agent", "tool")
 
 
+class NoData(InvalidInput):
+    """A sound CloudEvent that says nothing."""
+
+
 def from_kafka(
     value: bytes | None, headers: Sequence[tuple[str, bytes]], scope: str | None = None
 ) -> dict[str, Any] | None:
@@ -148,7 +152,7 @@ def _convert(attributes: Mapping[str, Any], data: object, scope: str | None) -> 
             raise InvalidInput("metadata: must be a JSON object")
         metadata |= data.get("metadata") or {}
     elif data in (None, "", {}, []):
-        raise InvalidInput("the CloudEvent has no data to remember")
+        raise NoData("the CloudEvent has no data to remember")
     else:
         fields["text"] = data if isinstance(data, str) else json.dumps(data, ensure_ascii=False)
         fields.setdefault("kind", "message" if "role" in fields else "observation")

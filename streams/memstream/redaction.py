@@ -29,6 +29,8 @@ class _Rule:
     pattern: re.Pattern[str]
     """Masks the last group that it closes."""
     confirm: Callable[[re.Match[str]], bool] = lambda match: True
+    gates: tuple[re.Pattern[str], ...] = ()
+    """For clues that are common words: one must match the text in lower case."""
 
 
 def _value(match: re.Match[str]) -> str:
@@ -110,6 +112,11 @@ def _token(kind: str, clues: str, shape: str, *, random: bool = False) -> _Rule:
     return _Rule(kind, tuple(clues.split()), pattern, _is_random if random else _is_filled_in)
 
 
+def _assigned_to(*endings: str) -> tuple[re.Pattern[str], ...]:
+    # A pattern that starts with a literal is searched many times faster than one with a choice.
+    return tuple(re.compile(rf"""{ending}[\\"'\]]{{0,3}}[ \t]{{0,8}}[:=]""") for ending in endings)
+
+
 _RULES = (
     _Rule(
         "private_key",
@@ -124,7 +131,7 @@ _RULES = (
     _token("aws_key", "akia asia", r"(?:AKIA|ASIA)[A-Z0-9]{16}"),
     _token(
         "github_token",
-        "ghp_ gho_ ghu_ ghs_ ghr_ github_pat_",
+        "ghp_ gho_ ghu_ ghs_ ghr_ _pat_",
         r"gh[pousr]_\w{30,}+|github_pat_\w{40,}+",
     ),
     _token("gitlab_token", "glpat-", r"glpat-[\w.-]{20,}+"),
@@ -199,12 +206,14 @@ _RULES = (
         ("pass", "pwd"),
         re.compile(f"(?P<name>{_PASSWORD_NAME}){_ASSIGNED}", re.IGNORECASE),
         _is_assigned_password,
+        _assigned_to("pass(?:word|wd|phrase)?", "pwd"),
     ),
     _Rule(
         "api_key",
         ("secret", "token", "key"),
         re.compile(f"(?:{_KEY_NAME}){_ASSIGNED}", re.IGNORECASE),
         _is_assigned_key,
+        _assigned_to("secret", "token", "key(?:_base)?"),
     ),
     _Rule(
         "api_key",
@@ -214,6 +223,8 @@ _RULES = (
     ),
 )
 _CLUES = tuple((clue, rule) for rule in _RULES for clue in rule.clues)
+# Most prose has neither character, which rules out a third of the clues at once.
+_PROSE_CLUES = tuple(pair for pair in _CLUES if "_" not in pair[0] and "=" not in pair[0])
 _PASSWORD_FIELD = re.compile(f"(?:{_PASSWORD_NAME})$", re.IGNORECASE)
 _KEY_FIELD = re.compile(f"(?:{_KEY_NAME})$", re.IGNORECASE)
 _FIELD_ENDINGS = ("word", "wd", "phrase", "pass", "secret", "token", "key", "base", "authorization")
@@ -244,9 +255,11 @@ def redact_event(event: Event) -> tuple[Event, Counter[str]]:
 def _mask_text(text: str, mask: str, found: Counter[str]) -> str:
     for _ in range(_MAX_PASSES):
         before, lower, last = text, text.lower(), None
-        for rule in [rule for clue, rule in _CLUES if clue in lower]:
-            if rule is not last:
-                text, last = _apply(rule, text, mask, found), rule
+        clues = _CLUES if "_" in text or "=" in text else _PROSE_CLUES
+        for rule in [rule for clue, rule in clues if clue in lower]:
+            if rule is not last and (not rule.gates or any(g.search(lower) for g in rule.gates)):
+                text = _apply(rule, text, mask, found)
+            last = rule
         if text == before:
             break
     return text

@@ -1,0 +1,204 @@
+"""The files in a path, a folder, a zip or a gzip, as text that is read a piece at a time."""
+
+import codecs
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePosixPath
+from typing import IO, Any
+
+from memstream.importers.base import Skip
+
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, tarfile.TarError)
+UNDECODED = re.compile("[\udc80-\udcff]")
+"""Bytes that were not UTF-8, as the `surrogateescape` handler leaves them."""
+NOT_UTF8 = Skip("not UTF-8; save the file as UTF-8", damaged=True)
+
+_HEAD_BYTES = 64 * 1024
+_MAX_NESTING = 3
+_NOT_WESTERN = re.compile("[\udc80-\udcff]{4}|[^\x00-\x7f\udc80-\udcff]")
+# Office files are zips, too, but what they hold is of no use apart.
+_OFFICE = (".docx", ".xlsx", ".pptx", ".odt", ".ods", ".odp", ".epub")
+_BOMS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True)
+class Place:
+    name: str
+    """As shown to the user."""
+    address: str
+    """The same however the file was reached."""
+    named: bool
+    """Asked for by name, not met in a folder or an archive."""
+
+    @property
+    def file_name(self) -> PurePosixPath:
+        return PurePosixPath(Path(self.name).name.removesuffix(".gz"))
+
+    def inside(self, member: str) -> "Place":
+        return Place(f"{self.name}/{member}", f"{self.address}/{member}", named=False)
+
+
+@dataclass(frozen=True)
+class Source:
+    """An open file. It is valid until the next one is taken."""
+
+    head: str
+    """Its beginning, for telling the format."""
+    text: IO[str]
+
+
+Found = Iterator[tuple[Place, Source | Skip]]
+
+
+def list_files(path: Path) -> Iterator[Path]:
+    """The path itself, or the files under it in a stable order, without the hidden ones."""
+    if str(path) == "-" or not path.is_dir():
+        yield path
+        return
+    unreadable: list[Path] = []
+    for folder, folders, names in os.walk(path, onerror=lambda e: unreadable.append(e.filename)):
+        folders[:] = sorted(name for name in folders if not _is_hidden(name))
+        yield from (Path(folder, name) for name in sorted(names) if not _is_hidden(name))
+    yield from map(Path, unreadable)
+
+
+def open_file(path: Path, named: bool, on_read: Callable[[int], None]) -> Found:
+    """Each file that the path holds. `on_read` hears how many bytes of the path were read."""
+    is_stdin = str(path) == "-"
+    place = Place("stdin", "-", True) if is_stdin else Place(str(path), str(path.resolve()), named)
+    if not named and path.exists() and not path.is_file() and not path.is_dir():
+        yield place, Skip("not a regular file")
+        return
+    try:
+        if is_stdin:
+            yield from _unpack(place, _Tap(sys.stdin.buffer, on_read), 0)
+            return
+        with path.open("rb") as file:
+            if file.seekable() and file.read(2) == b"PK" and _is_archive(place, file):
+                yield from _unzip(place, file, on_read, 0)
+                return
+            if file.seekable():
+                file.seek(0)
+            yield from _unpack(place, _Tap(file, on_read), 0)
+    except READ_ERRORS as error:
+        yield place, unreadable(error)
+
+
+def unreadable(error: Exception) -> Skip:
+    return Skip(f"cannot be read: {getattr(error, 'strerror', None) or error}", damaged=True)
+
+
+def repair_western(text: str) -> str | None:
+    """The text, with bytes that Windows saved as Western European decoded. None if in doubt."""
+    if text.isascii() or not UNDECODED.search(text):
+        return text
+    if _NOT_WESTERN.search(text):
+        return None
+    try:
+        return text.encode(errors="surrogateescape").decode("cp1252")
+    except UnicodeError:
+        return None
+
+
+class _Tap(io.RawIOBase):
+    """Shows a stream's first bytes without using them up, and counts what is read."""
+
+    def __init__(self, stream: Any, on_read: Callable[[int], None] = lambda size: None) -> None:
+        self._stream, self._on_read = stream, on_read
+        self.head: bytes = stream.read(_HEAD_BYTES)
+        self._unread = self.head
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data, self._unread = self._unread[: len(buffer)], self._unread[len(buffer) :]
+        data = data or self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self._on_read(len(data))
+        return len(data)
+
+
+def _is_hidden(name: str) -> bool:
+    return (name.startswith(".") and name not in (".", "..", ".claude")) or name == "__MACOSX"
+
+
+def _is_archive(place: Place, file: IO[bytes]) -> bool:
+    return place.file_name.suffix.lower() not in _OFFICE and zipfile.is_zipfile(file)
+
+
+def _unzip(place: Place, file: IO[bytes], on_read: Callable[[int], None], depth: int) -> Found:
+    with zipfile.ZipFile(file) as archive:
+        for member in archive.infolist():
+            if member.is_dir() or any(map(_is_hidden, member.filename.split("/"))):
+                continue
+            inner = place.inside(member.filename)
+            ratio = member.compress_size / (member.file_size or 1)
+
+            def advance(size: int, ratio: float = ratio) -> None:
+                on_read(round(size * ratio))
+
+            try:
+                stream = archive.open(member)
+            except (*READ_ERRORS, RuntimeError) as error:  # Encrypted, or packed in a rare way.
+                yield inner, unreadable(error)
+                continue
+            with stream:
+                try:
+                    if inner.name.lower().endswith(".zip") and depth < _MAX_NESTING:
+                        yield from _unzip(inner, stream, lambda size: None, depth + 1)
+                    else:
+                        yield from _unpack(inner, _Tap(stream, advance), depth + 1)
+                except READ_ERRORS as error:
+                    yield inner, unreadable(error)
+
+
+def _untar(place: Place, stream: IO[bytes], depth: int) -> Found:
+    with tarfile.open(fileobj=stream, mode="r|") as archive:
+        for member in archive:
+            if member.isfile() and not any(map(_is_hidden, member.name.split("/"))):
+                tap = _Tap(archive.extractfile(member))
+                yield from _unpack(place.inside(member.name), tap, depth + 1)
+
+
+def _unpack(place: Place, tap: _Tap, depth: int) -> Found:
+    stream = io.BufferedReader(tap, _HEAD_BYTES)
+    if depth > _MAX_NESTING + 1:
+        yield place, Skip("archives are nested too deeply", damaged=True)
+    elif tap.head.startswith(b"\x1f\x8b"):
+        inner = replace(place, address=place.address.removesuffix(".gz"))
+        yield from _unpack(inner, _Tap(gzip.GzipFile(fileobj=stream)), depth + 1)
+    elif tap.head[257:263] in (b"ustar\0", b"ustar "):
+        yield from _untar(place, stream, depth)
+    elif tap.head.startswith(b"PK\x03\x04") and place.file_name.suffix.lower() not in _OFFICE:
+        yield place, Skip("a zip must be a whole file: not cut short, not piped", damaged=True)
+    else:
+        yield place, _as_text(place, tap.head, stream)
+
+
+def _as_text(place: Place, start: bytes, stream: IO[bytes]) -> Source | Skip:
+    encoding = next((name for bom, name in _BOMS if start.startswith(bom)), "utf-8-sig")
+    if start[:1] != b"\0" and start[1:4:2] == b"\0\0" and encoding == "utf-8-sig":
+        encoding = "utf-16-le"
+    errors = "surrogateescape" if encoding == "utf-8-sig" else "replace"
+    head = start.decode(encoding, errors)
+    # A crash can leave NULs in a log, but not in its first line.
+    if "\0" in head.partition("\n")[0] or head.startswith(("%PDF", "\udc89PNG")):
+        return Skip("not a text file", damaged=place.named)
+    if not head.strip() and len(start) < _HEAD_BYTES:
+        return Skip("the file is empty")
+    return Source(head, io.TextIOWrapper(stream, encoding, errors))
