@@ -1,0 +1,219 @@
+"""`Log` on Kafka: written with aiokafka, consumed with Faust."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Mapping, Sequence
+
+from aiokafka import TopicPartition
+
+from memstream._kafka import Connection, Outgoing, Writer
+from memstream.errors import InvalidInput
+from memstream_workers import metrics
+from memstream_workers.keys import slot
+from memstream_workers.log.base import (
+    Applied,
+    Backlog,
+    DeadLetter,
+    Entry,
+    Follower,
+    Log,
+    Offsets,
+    Share,
+    Sink,
+)
+from memstream_workers.log.kafka import layout, wire
+from memstream_workers.log.kafka.broker import Broker, Positions
+from memstream_workers.log.kafka.feed import Feed, Handler, Start, unread
+from memstream_workers.log.kafka.follow import Following
+from memstream_workers.log.kafka.inbox import Inbox
+from memstream_workers.log.kafka.intake import Intake
+from memstream_workers.log.kafka.reader import Message, Spans, read
+from memstream_workers.log.kafka.share import Membership
+from memstream_workers.log.kafka.tasks import together
+from memstream_workers.records import Record, encode
+from memstream_workers.settings import Settings
+
+_EVENT_BYTES = 512
+"""A typical event. A log record's events are not counted before ingest decodes it."""
+_RETENTION_EVERY_S = 60
+
+
+class _SinkHandler:
+    def __init__(self, sink: Sink) -> None:
+        self._sink = sink
+
+    @property
+    def replays(self) -> bool:
+        return self._sink.may_lose_writes
+
+    def reset(self) -> None:
+        self._sink.reset()
+
+    async def handle(self, messages: Sequence[Message]) -> None:
+        await self._sink.apply(
+            [
+                Entry(m.partition.partition, m.offset, m.time or time.time(), m.value or b"")
+                for m in messages
+            ]
+        )
+
+
+class KafkaLog(Log):
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._connection = Connection(settings)
+        self._session_s = settings.kafka_session_timeout.total_seconds()
+        self._sources: dict[str, Start] = {s.topic: s.start for s in settings.sources}
+        self._topic: dict[str, Start] = {settings.log_topic: "earliest"}
+        self._writer = Writer(self._connection)
+        self._exit = contextlib.AsyncExitStack()
+        self._accepted_at: dict[tuple[TopicPartition, int], float] = {}
+        self._retention_due = 0.0
+        # Below this level these libraries log the records themselves, which hold users' text.
+        for library in ("aiokafka", "faust", "mode"):
+            logging.getLogger(library).setLevel(logging.WARNING)
+
+    async def start(self) -> None:
+        """Raises SetupError if the topics or our access to them will not do."""
+        self._broker = Broker(self._connection)
+        self._exit.push_async_callback(self._broker.close)
+        self._exit.push_async_callback(self._writer.close)
+        try:
+            await self._broker.start()
+            await layout.prepare(self._broker, self._settings)
+            self._log = await self._broker.partitions(self._topic)
+            self._applied = await self._broker.partitions([self._settings.applied_topic])
+            # A new partition is listed a moment before its leader takes writes.
+            await self._broker.ends(self._log + self._applied)
+        except BaseException:
+            await self.close()
+            raise
+        self.partitions = len(self._log)
+
+    async def close(self) -> None:
+        await self._exit.aclose()
+
+    async def append(self, records: Sequence[Record]) -> Offsets:
+        keys = [record.owner.key for record in records]
+        slots = [slot(key, self.partitions) for key in keys]
+        offsets = await self._writer.write(
+            [
+                Outgoing(self._settings.log_topic, encode(record), key.encode(), partition)
+                for record, key, partition in zip(records, keys, slots, strict=True)
+            ]
+        )
+        if min(offsets, default=0) < 0:
+            # The broker took a retry for a duplicate, and no longer knows where the first went.
+            ends = await self.ends()
+            return {partition: ends[partition] for partition in slots}
+        return {partition: offset + 1 for partition, offset in zip(slots, offsets, strict=True)}
+
+    async def consume(self, sink: Sink) -> None:
+        intake = Intake(self, self._settings.sources, redact=self._settings.redact)
+        await together(
+            self._feed("ingest", self._topic, _SinkHandler(sink)).run(),
+            self._feed("intake", self._sources, intake).run(),
+        )
+
+    async def announce(self, news: Sequence[Applied]) -> None:
+        topic, count = self._settings.applied_topic, len(self._applied)
+        await self._writer.write(
+            [
+                Outgoing(topic, value, partition=item.partition % count)
+                for item in news
+                for value in wire.encode_news(item)
+            ]
+        )
+
+    async def follow(self, follower: Follower) -> None:
+        topic, group = self._settings.applied_topic, self._settings.group("ingest")
+        await Following(self._broker, topic, group, self._log, follower).run()
+
+    async def share(self, role: str) -> Share:
+        topic, group = self._settings.log_topic, self._settings.group(role)
+        member = Membership(self._connection, topic, group, self._session_s)
+        try:
+            await member.joined(self._session_s + self._connection.timeout_s)
+        except BaseException:
+            await member.leave()
+            raise
+        self._exit.push_async_callback(member.leave)
+        return member
+
+    async def ends(self) -> Offsets:
+        return _by_number(await self._broker.ends(self._log))
+
+    async def acked(self) -> Offsets:
+        committed = await self._broker.committed(self._settings.group("ingest"), self._log)
+        never = [partition for partition in self._log if partition not in committed]
+        return _by_number(committed | await self._broker.starts(never))
+
+    async def trim(self, below: Offsets) -> None:
+        starts, ends = await self._broker.starts(self._log), await self._broker.ends(self._log)
+        wanted = {tp: min(below.get(tp.partition, 0), ends[tp]) for tp in self._log}
+        await self._broker.delete_below({tp: at for tp, at in wanted.items() if at > starts[tp]})
+
+    async def backlog(self) -> list[Backlog]:
+        settings, broker = self._settings, self._broker
+        if time.monotonic() >= self._retention_due:
+            await layout.measure_retention(broker, settings)
+            self._retention_due = time.monotonic() + _RETENTION_EVERY_S
+        sources = await broker.partitions(self._sources)
+        spans = await unread(broker, settings.group("intake"), self._sources, sources)
+        spans |= await unread(broker, settings.group("ingest"), self._topic, self._log)
+        oldest = await self._first_times(spans)
+        return [
+            Backlog(
+                topic,
+                records=sum(len(span) for tp, span in spans.items() if tp.topic == topic),
+                oldest=min((at for tp, at in oldest.items() if tp.topic == topic), default=None),
+            )
+            for topic in (*self._topic, *self._sources)
+        ]
+
+    async def source_ends(self, tenant: str) -> dict[str, int]:
+        topics = [source.topic for source in self._settings.sources if source.tenant == tenant]
+        ends = await self._broker.ends(await self._broker.partitions(topics))
+        return {f"{topic}:{number}": end for (topic, number), end in ends.items()}
+
+    async def bury(self, letters: Sequence[DeadLetter]) -> None:
+        topic = self._settings.dead_topic
+        await self._writer.write([Outgoing(topic, wire.encode_letter(item)) for item in letters])
+        for letter in letters:
+            metrics.DEAD_LETTERS.labels(letter.source).inc()
+
+    async def dead_letters(self, limit: int) -> list[DeadLetter]:
+        partitions = await self._broker.partitions([self._settings.dead_topic])
+        starts, ends = await asyncio.gather(
+            self._broker.starts(partitions), self._broker.ends(partitions)
+        )
+        spans = {tp: range(max(starts[tp], ends[tp] - limit), ends[tp]) for tp in partitions}
+        messages, _ = await read(self._connection, spans)
+        letters = []
+        for message in sorted(messages, key=lambda m: (m.time or 0, m.offset), reverse=True):
+            with contextlib.suppress(InvalidInput):
+                letters.append(wire.decode_letter(message.value))
+        return letters[:limit]
+
+    def _feed(self, role: str, topics: Mapping[str, Start], handler: Handler) -> Feed:
+        size, wait = self._settings.batch_size, self._settings.batch_wait
+        inbox = Inbox(size, size * _EVENT_BYTES, wait.total_seconds())
+        group = self._settings.group(role)
+        return Feed(self._broker, group, topics, handler, inbox, self._session_s)
+
+    async def _first_times(self, spans: Spans) -> dict[TopicPartition, float]:
+        """The time of each span's first record. A stalled partition's is read only once."""
+        known = self._accepted_at
+        unknown = {tp: span for tp, span in spans.items() if (tp, span.start) not in known}
+        messages, _ = await read(self._connection, unknown, max_records=1)
+        now = time.time()
+        times = {tp: known[tp, span.start] for tp, span in spans.items() if tp not in unknown}
+        times |= {message.partition: min(message.time or now, now) for message in messages}
+        self._accepted_at = {(tp, spans[tp].start): at for tp, at in times.items()}
+        return times
+
+
+def _by_number(positions: Positions) -> Offsets:
+    return {partition.partition: offset for partition, offset in positions.items()}
