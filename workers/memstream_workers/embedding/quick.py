@@ -37,6 +37,10 @@ class QuickEmbedder:
         """`embed`, cut to `INDEX_DIM` and brought back to length one."""
         return self._pool(texts, self._index_table)
 
+    def count_tokens(self, text: str) -> int:
+        """Llama 2 tokens in the text's words. White space costs nothing."""
+        return len(self._tokens.joined(text)) // 2
+
     # A process that only ingests never pays for the full table.
     @cached_property
     def _table(self) -> Vectors:

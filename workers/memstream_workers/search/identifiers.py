@@ -49,14 +49,14 @@ def exact_pattern(identifier: str) -> re.Pattern[str]:
     return re.compile(rf"{start}{re.escape(identifier)}(?![A-Za-z0-9_]|[-.]\d)", re.IGNORECASE)
 
 
-def exact_matches(pool: Pool, keywords: Keywords, wanted: list[str]) -> Floats:
+def exact_matches(pool: Pool, wanted: list[str]) -> Floats:
     """For each memory, the share of the identifiers that it holds."""
     held = np.zeros(len(pool))
     for identifier in wanted:
-        parts = query_terms(identifier)
+        parts = np.unique(query_terms(identifier))
         if not len(parts):
             continue
-        candidates = np.flatnonzero(keywords.holding_all(parts))
+        candidates = np.flatnonzero(Keywords(pool, parts).holding_all())
         if 0 < len(candidates) <= _MAX_CHECKED:
             search = exact_pattern(identifier).search
             contents = map(pool.content, candidates.tolist())

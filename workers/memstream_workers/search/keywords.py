@@ -55,13 +55,19 @@ class Keywords:
         weights *= _saturated(np.bincount(which, self._count[inside]), relative, SESSION_B)
         return _sums(session, weights, len(lengths))
 
-    def holding_all(self, terms: Terms) -> Mask:
-        """The memories that hold every one of these, which must be among the terms."""
+    def holding_all(self) -> Mask:
+        """The memories that hold every term, in any of their chunks."""
         mask = np.ones(len(self._pool), bool)
-        for place in np.flatnonzero(np.isin(self._terms, terms)):
-            holds = np.zeros_like(mask)
-            holds[self._pool.owners[self._chunk[self._term == place]]] = True
-            mask &= holds
+        for place in range(len(self._terms)):
+            mask &= self._holding(self._chunk[self._term == place])
+        return mask
+
+    def holding_any(self) -> Mask:
+        return self._holding(self._chunk)
+
+    def _holding(self, chunks: Ints) -> Mask:
+        mask = np.zeros(len(self._pool), bool)
+        mask[self._pool.owners[chunks]] = True
         return mask
 
 

@@ -4,49 +4,105 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memstream_workers.embedding.chunks import chunk_spans
+from memstream_workers.embedding.chunks import Span, chunk_spans
+from memstream_workers.search.identifiers import exact_pattern, identifiers
 from memstream_workers.search.index import Index
-from memstream_workers.search.pool import Pool
+from memstream_workers.search.pool import Floats, Mask, Pool
+from memstream_workers.search.postings import Ints
 from memstream_workers.search.query import Query, Ranked
-from memstream_workers.search.scoring import score
+from memstream_workers.search.scoring import MAX_QUERY_CHARS, Scores, score, summed
 
-__all__ = ["Ranked", "rank"]
+__all__ = ["LONG_TEXT_CHARS", "Ranked", "Ranking", "rank"]
+
+LONG_TEXT_CHARS = 2000
+"""A hit on a longer text names its matching passage."""
+
+_SPREAD_AMONG = 500
 
 
 def rank(indexes: Sequence[Index], query: Query) -> list[Ranked]:
+    """Up to `query.limit` hits, best first. A blank query gives the newest memories."""
     if not indexes:
         return []
-    pool = Pool(indexes, query)
-    if not len(pool):
-        return []
-    s = score(pool, query)
-    at = np.flatnonzero(pool.wanted(query) & (s.relevance >= (query.min_relevance or 0)))
-    at = at[np.argsort(-s.total[at], kind="stable")]
-    total = s.total.copy()
-    if s.spread:
-        seen = {}
-        for a in at[:300]:
-            k = pool.sessions[a]
-            total[a] -= s.spread * seen.get(k, 0) ** 0.5
-            seen[k] = seen.get(k, 0) + 1
-        at = at[:300]
-        at = at[np.argsort(-total[at], kind="stable")]
-    out = []
-    for a in at[: query.limit]:
-        m = pool.memory(a)
-        span = None
-        if len(m.content.text) > 2000:
-            spans = chunk_spans(m.content.text)
-            f = pool.first_chunks[a]
-            span = spans[int(s.chunks[f : f + len(spans)].argmax())]
-        out.append(
-            Ranked(
-                int(pool.source[a]),
-                m,
-                float(total[a]),
-                float(s.relevance[a]),
-                span,
-                {k: float(v[a]) for k, v in s.signals.items()},
-            )
+    ranking = Ranking(indexes, query)
+    return [ranking.hit(at) for at in ranking.best(ranking.wanted & ranking.relevant, query.limit)]
+
+
+class Ranking:
+    """One query's scores for a pool. Valid until one of the indexes changes."""
+
+    def __init__(self, indexes: Sequence[Index], query: Query) -> None:
+        self.query = query
+        self.pool = pool = Pool(indexes, query)
+        self.wanted = pool.wanted(query)
+        self._blank = not query.text.strip()
+        if self._blank or not len(pool):
+            zeros = np.zeros(len(pool))
+            self._scores = Scores({"keywords": zeros}, zeros, np.zeros(len(pool.owners)), zeros, 0)
+        else:
+            self._scores = score(pool, query)
+        self._signals = dict(self._scores.signals)
+        self._earned = summed(self._signals)
+        self._lead: Floats = np.zeros(len(pool))
+        if (exact := self._scores.exact).any():
+            # Wider than the range of all other scores, for each identifier held.
+            step = np.ceil(max(self._earned.max(), 0) - min(self._earned.min(), 0) + 1)
+            self._lead = self._signals["identifier"] = step * exact / exact[exact > 0].min()
+        self._repeats = self._signals["spread"] = np.zeros(len(pool))
+        self.relevant: Mask = self._scores.relevance >= (query.min_relevance or 0)
+        if not self._blank:
+            self.relevant &= (pool.column("size") > 0) | (pool.column("tool") > 0)
+
+    def best(self, among: Mask, limit: int) -> list[int]:
+        """Places in the pool, best first."""
+        total, spread = self._earned + self._lead, self._scores.spread
+        at = self._top(np.flatnonzero(among), total, max(limit, _SPREAD_AMONG if spread else 0))
+        if spread:
+            # Each further hit from a session keeps less of its score, so other sessions get a say.
+            sessions = self.pool.sessions[at]
+            kept = (1.0 + _earlier_alike(sessions) * (sessions > 0)) ** -spread
+            self._repeats[at] = (kept - 1) * np.maximum(self._earned[at], 0)
+            at = self._top(at, total + self._repeats, limit)
+        best: list[int] = at.tolist()
+        return best
+
+    def hit(self, at: int) -> Ranked:
+        """Of a place that the latest call to `best` gave."""
+        memory = self.pool.memory(at)
+        return Ranked(
+            index=int(self.pool.source[at]),
+            memory=memory,
+            score=float(self._earned[at] + self._lead[at] + self._repeats[at]),
+            relevance=float(self._scores.relevance[at]),
+            span=self.passage(at) if len(memory.content.text) > LONG_TEXT_CHARS else None,
+            signals={name: float(part[at]) for name, part in self._signals.items() if part[at]},
         )
-    return out
+
+    def passage(self, at: int) -> Span:
+        """The memory's chunk that matches best."""
+        text = self.pool.content(at).text
+        spans, first = chunk_spans(text), self.pool.first_chunks[at]
+        scores = self._scores.chunks[first : first + len(spans)].copy()
+        if self._scores.exact[at]:
+            for identifier in identifiers(self.query.text[:MAX_QUERY_CHARS]):
+                search = exact_pattern(identifier).search
+                scores += [10 * bool(search(text, *span)) for span in spans]
+        return spans[int(scores.argmax())]
+
+    def _top(self, at: Ints, total: Floats, limit: int) -> Ints:
+        """Ties go to the more important memory, then to the newer."""
+        times = self.pool.column("time")
+        keys = times if self._blank else total
+        if 0 < limit < len(at):
+            at = at[keys[at] >= np.partition(keys[at], -limit)[-limit]]
+        merit = () if self._blank else (self.pool.column("importance")[at], total[at])
+        order = np.lexsort((at, times[at], *merit))
+        return at[order[::-1][: max(limit, 0)]]
+
+
+def _earlier_alike(groups: Ints) -> Ints:
+    """For each value, how many equal ones come before it."""
+    order = np.argsort(groups, kind="stable")
+    counts = np.empty_like(order)
+    counts[order] = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return counts

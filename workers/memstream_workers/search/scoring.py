@@ -1,5 +1,9 @@
-"""The signals that make a memory's score. docs/search.md explains each."""
+"""The signals that make a memory's score. docs/search.md explains each.
 
+The unit is a standard deviation over the pool, so one set of weights serves any scope and model.
+"""
+
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,137 +11,186 @@ import numpy as np
 from memstream_workers.embedding.quick import quick_embedder
 from memstream_workers.search.identifiers import exact_matches, identifiers
 from memstream_workers.search.keywords import Keywords
+from memstream_workers.search.people import named_actors, wanted_role
 from memstream_workers.search.pool import Floats, Mask, Pool
 from memstream_workers.search.query import Query
-from memstream_workers.search.terms import query_terms, words
+from memstream_workers.search.terms import UNSPACED, query_terms
 from memstream_workers.search.timephrases import periods
 from memstream_workers.search.vectors import deep_cosines, quick_cosines
 
-W = dict(
-    kw=1.0,
-    deep=0.7,
-    quick=0.3,
-    p1=0.5,
-    p2=0.25,
-    n1=0.3,
-    n2=0.0,
-    short=200,
-    sess=0.5,
-    smax=0.0,
-    actor=2.0,
-    user=0.0,
-    time=3.0,
-    length=0.0,
-    ask=0.0,
-    strip=0,
-    relu=0,
-    cap=100,
-    spread=0.0,
-    tail=3.0,
-    qn=0.0,
-    long=12,
-    cov=0,
-    ulong=0,
-)
+MAX_QUERY_CHARS = 4000
+"""The rest of a longer query is not read."""
+
+KEYWORDS, DEEP, QUICK, SESSION = 0.6, 0.7, 0.3, 0.25
+NEIGHBOURS = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.15}
+"""What a turn inherits from the turn this many places after it."""
+
+# A preference adds a constant, and a fraction of what the memory's text has earned. The fraction
+# keeps it soft in a small scope, where all scores are low.
+ACTOR = (1.0, 0.75)
+ROLE = (0.25, 0.25)
+TIME = (2.0, 1.0)
+MENTION = 0.25
+"""How much of `ACTOR` goes to a turn in which someone else speaks of the actor."""
+RECENCY = 0.75
+"""The fraction of its score that an infinitely old memory loses under a half-life."""
+SPREAD = (0.25, 1.0)
+"""How hard hits are spread over sessions of long turns: for a question, and for a long message."""
+
+SHORT_TURN_CHARS = 200
+QUESTION_WORDS = 25
+BM25_NOISE, COSINE_NOISE = 0.5, 0.03
+"""Differences smaller than these are not blown up by standardising."""
+
+_DAY_S = 86400
+_PRIOR_MEMORIES = 4
+_WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
 
 
-@dataclass(slots=True)
+@dataclass(frozen=True, slots=True)
 class Scores:
+    """Each array has a value per memory of the pool, but `chunks` has one per chunk."""
+
     signals: dict[str, Floats]
-    total: Floats
     relevance: Floats
     chunks: Floats
+    exact: Floats
+    """The share of the query's identifiers that each memory holds."""
     spread: float
 
 
-def standardised(values, floor):
-    count = len(values) + 4
-    mean = values.sum() / count
-    return (values - mean) / np.sqrt((np.square(values - mean).sum() + 4 * floor**2) / count)
-
-
 def score(pool: Pool, query: Query) -> Scores:
-    text = query.text[:4000]
-    said = set(words(text))
-    numbers, first = np.unique(pool.column("actor"), return_index=True)
-    names = [pool.content(at).actor for at in first[numbers > 0]]
-    named = [name for name in names if said & set(words(name))]
-    terms = np.unique(query_terms(text))
-    rest = np.setdiff1d(terms, query_terms(" ".join(named)))
-    keywords = Keywords(pool, rest if len(rest) else terms)
-    kw = keywords.chunk_scores()
-    if W["cov"]:
-        kw = kw * keywords.coverage() ** W["cov"]
-    qt = text
-    if W["strip"]:
-        nm = set(query_terms(" ".join(named)).tolist())
-        qt = (
-            " ".join(w.strip("?.,!") for w in text.split() if set(query_terms(w).tolist()) - nm)
-            or text
-        )
-    quick = quick_cosines(pool, quick_embedder().embed([qt])[0])
+    """The pool must not be empty."""
+    text = query.text[:MAX_QUERY_CHARS]
+    actors = named_actors(pool, text)
+    # People seldom say their own names, so as keywords those would find the wrong side of a chat.
+    names = np.unique(query_terms(" ".join(actors)))
+    asked = np.unique(query_terms(text))
+    topic = np.setdiff1d(asked, names, assume_unique=True)
+    keywords = Keywords(pool, topic if len(topic) else asked)
+    bm25 = keywords.chunk_scores()
+    gist = _keyword_words(text, set(topic.tolist()))
+    quick = quick_cosines(pool, quick_embedder().embed([gist or text])[0])
     deep, refined = deep_cosines(pool, query.deep)
-    zq = standardised(pool.best_chunk(quick), 0.1)
-    zd = zq.copy()
-    if refined.any():
-        zd[refined] = standardised(pool.best_chunk(deep)[refined], 0.1)
-    s = {
-        "keywords": W["kw"] * standardised(pool.best_chunk(kw), 0.5),
-        "deep": W["deep"] * zd,
-        "quick": W["quick"] * zq,
+    meaning = np.where(refined[pool.owners], deep, quick)
+
+    quick_z = _standardised(pool.best_chunk(quick), COSINE_NOISE)
+    signals = {
+        "keywords": KEYWORDS * _standardised(pool.best_chunk(bm25), BM25_NOISE),
+        "quick": (QUICK + DEEP * ~refined) * quick_z,
+        "deep": DEEP * _deep_z(pool.best_chunk(deep), refined, quick_z),
     }
-    own = sum(s.values())
-    turns, ses = pool.turns, pool.sessions
-    size = pool.column("size")
-    focus = min(1, W["long"] / max(len(terms), 1))
-    o = own[turns]
-    st = ses[turns]
-    if W["relu"]:
-        o = np.maximum(o, 0)
-    asks = (
-        np.array([pool.content(at).text.count("?") > 0 for at in turns])
-        if W["ask"] or W["qn"]
-        else np.zeros(len(turns))
-    )
-    near = np.zeros(len(turns))
-    near[1:] += (W["p1"] + W["ask"] * asks[:-1]) * o[:-1] * (st[1:] == st[:-1])
-    near[2:] += W["p2"] * o[:-2] * (st[2:] == st[:-2])
-    near[:-1] += W["n1"] * o[1:] * (st[1:] == st[:-1])
-    near[:-2] += W["n2"] * o[2:] * (st[2:] == st[:-2])
-    brief = min(1, W["short"] / max(size.mean(), 1))
-    s["neighbours"] = np.zeros(len(pool))
-    s["neighbours"][turns] = near * brief
-    s["q"] = np.zeros(len(pool))
-    s["q"][turns] = -W["qn"] * asks
-    ss = keywords.session_scores()[ses]
-    s["session"] = W["sess"] * standardised(ss, 0.5)
-    if W["smax"]:
-        m = np.zeros(ses.max() + 1)
-        np.maximum.at(m, ses, own)
-        s["session"] += W["smax"] * m[ses] * brief
-    if named:
-        s["actor"] = W["actor"] * pool.labelled("actor", named)
-    s["role"] = (W["user"] + W["ulong"] * (1 - focus)) * pool.labelled("role", ["user"])
-    s["length"] = W["length"] * np.log(np.clip(size, 20, W["cap"]))
-    t = pool.column("time")
-    if found := periods(text, query.now):
-        s["time"] = (
-            W["time"]
-            * focus
-            * np.max(
-                [
-                    np.exp(-(np.maximum(a - t, 0) * 3 + np.maximum(t - b, 0)) / (86400 * W["tail"]))
-                    for a, b in found
-                ],
-                axis=0,
-            )
-        )
-    ex = exact_matches(pool, keywords, identifiers(text))
-    s["identifier"] = ex * 10 * (focus == 1)
+    # Short turns lean on one another ("Yes, last Friday"). Long ones stand alone, and repeat.
+    sizes = np.minimum(pool.column("size")[pool.turns], 10 * SHORT_TURN_CHARS)
+    terse = min(1.0, SHORT_TURN_CHARS * len(sizes) / max(int(sizes.sum()), 1))
+    # A long query is a message: its dates and pronouns are passing remarks, not the request.
+    focus = min(1.0, QUESTION_WORDS / max(len(_WORD.findall(text)), 1))
+    signals["neighbours"] = terse * _inherited(pool, summed(signals))
+    signals["session"] = SESSION * _session_z(pool, keywords)
+
+    earned = np.maximum(summed(signals), 0)
+    if actors:
+        signals["actor"] = _preference(ACTOR, earned) * _by_or_about(pool, actors)
+    elif role := wanted_role(text):
+        signals["role"] = _preference(ROLE, earned) * focus**2 * _in_role(pool, role)
+    if (closeness := _closeness(pool, text, query.now)) is not None:
+        signals["time"] = _preference(TIME, earned) * focus**2 * closeness
+    if query.half_life_s:
+        age_s = np.maximum(query.now - pool.column("time"), 0)
+        with np.errstate(over="ignore"):
+            faded = 1 - np.exp2(-age_s / query.half_life_s)
+        signals["recency"] = -RECENCY * faded * np.abs(summed(signals))
+
+    exact = exact_matches(pool, identifiers(text))
+    coverage = keywords.coverage()
     return Scores(
-        s,
-        sum(s.values()),
-        pool.best_chunk(np.maximum(deep, keywords.coverage())),
-        kw + quick,
-        W["spread"] * (1 - brief),
+        signals=signals,
+        relevance=np.maximum(pool.best_chunk(_relevance(meaning, coverage)), 0.9 * exact),
+        chunks=2 * coverage + meaning,
+        exact=exact,
+        spread=(1 - terse) * (SPREAD[0] * focus + SPREAD[1] * (1 - focus)),
     )
+
+
+def summed(signals: dict[str, Floats]) -> Floats:
+    total: Floats = np.sum(list(signals.values()), axis=0)
+    return total
+
+
+def _keyword_words(text: str, topic: set[int]) -> str:
+    """A static vector is a plain mean, so it is sharper without names and stop words."""
+    kept = (word for word in text.split() if not topic.isdisjoint(query_terms(word).tolist()))
+    return " ".join(word.strip("?!.,") for word in kept)
+
+
+def _standardised(values: Floats, noise: float) -> Floats:
+    # A few imagined memories that score zero keep the only match in a tiny scope above zero.
+    centred: Floats = values - values.sum() / (len(values) + _PRIOR_MEMORIES)
+    return centred / float(np.sqrt(np.square(centred).mean() + noise**2))
+
+
+def _deep_z(cosines: Floats, refined: Mask, quick_z: Floats) -> Floats:
+    """Zero for an unrefined memory, whose quick vector counts in its place."""
+    if refined.all():
+        return _standardised(cosines, COSINE_NOISE)
+    deep_z = np.zeros(len(cosines))
+    if refined.any():
+        # The refined may be no fair sample of the pool. Their quick scores say how they differ.
+        peers = quick_z[refined]
+        own = _standardised(cosines[refined], COSINE_NOISE)
+        deep_z[refined] = (own - own.mean()) * max(float(peers.std()), 0.5) + peers.mean()
+    return deep_z
+
+
+def _inherited(pool: Pool, own: Floats) -> Floats:
+    turns, inherited = pool.turns, np.zeros(len(pool))
+    scores, sessions, sums = own[turns], pool.sessions[turns], np.zeros(len(turns))
+    for offset, weight in NEIGHBOURS.items():
+        earlier, later = slice(None, -abs(offset)), slice(abs(offset), None)
+        heir, source = (earlier, later) if offset > 0 else (later, earlier)
+        sums[heir] += weight * scores[source] * (sessions[heir] == sessions[source])
+    inherited[turns] = sums
+    return inherited
+
+
+def _session_z(pool: Pool, keywords: Keywords) -> Floats:
+    session_z = np.zeros(len(pool))
+    if len(pool.turns):
+        scores = keywords.session_scores()[pool.sessions[pool.turns]]
+        session_z[pool.turns] = _standardised(scores, BM25_NOISE)
+    return session_z
+
+
+def _preference(weights: tuple[float, float], earned: Floats) -> Floats:
+    return weights[0] + weights[1] * earned
+
+
+def _by_or_about(pool: Pool, actors: list[str]) -> Floats:
+    about = Keywords(pool, np.unique(query_terms(" ".join(actors)))).holding_any()
+    # Where nobody is the speaker, as in a note, the name in the text is all there is to go by.
+    weight = np.where(pool.column("actor") == 0, 1, MENTION)
+    return np.maximum(pool.labelled("actor", actors), about * weight)
+
+
+def _in_role(pool: Pool, role: str) -> Mask:
+    # Notes are about the user.
+    return pool.labelled("role", [role]) | (~pool.episodes & (role == "user"))
+
+
+def _closeness(pool: Pool, text: str, now: float) -> Floats | None:
+    """One inside a period that the text names, fading outside it. None if it names none."""
+    times, closeness = pool.column("time"), None
+    for start, end in periods(text, now):
+        # Things are told after they happen, more often than before.
+        tail_s = min(max(end - start, _DAY_S) * 2, 5 * _DAY_S)
+        away_s = 4 * np.maximum(start - times, 0) + np.maximum(times - end, 0)
+        near = np.where((start <= times) & (times < end), 1, 0.75 * np.exp(-away_s / tail_s))
+        closeness = near if closeness is None else np.maximum(closeness, near)
+    return closeness
+
+
+def _relevance(cosines: Floats, coverage: Floats) -> Floats:
+    """From absolute measures only, either of which is enough for a fair value."""
+    meaning = np.clip((cosines - 0.1) / 0.8, 0, 1)
+    relevance: Floats = 1 - (1 - meaning) * (1 - 0.6 * coverage)
+    return relevance

@@ -1,0 +1,51 @@
+"""Whose words a query is after."""
+
+import re
+from functools import lru_cache
+
+import numpy as np
+
+from memstream_workers.search.pool import Pool
+from memstream_workers.search.stopwords import STOP_WORDS
+from memstream_workers.search.terms import UNSPACED, words
+
+_CAPITALISED = re.compile(r"(?<!\w)[^\W\d_a-z]\w+")
+_UNSPACED_NAME = re.compile(f"[{UNSPACED}]{{2,}}")
+_FIRST_PERSON = re.compile(r"\b(?:i|my|me|mine)\b", re.IGNORECASE)
+_ASSISTANT_SAID = re.compile(
+    r"\b(?:(?:did|had) you|you(?:'d|'ve)? (?:had |have |once |previously |just )?"
+    r"(?:said|told|gave|wrote|made|sent|found|came up|(?!need\b)\w{2,}ed)"
+    r"|your (?:\w+ )?(?:answer|advice|suggestion|recommendation|reply|response)s?)\b",
+    re.IGNORECASE,
+)
+
+
+def named_actors(pool: Pool, text: str) -> list[str]:
+    """The actors whose whole name is in the text, or a capitalised part of it."""
+    labels = pool.column("actor")
+    example = np.full(labels.max() + 1, -1)
+    example[labels] = np.arange(len(labels))
+    actors = {pool.content(at).actor or "" for at in example[1:][example[1:] >= 0].tolist()}
+    if not actors:
+        return []
+    said, capitalised = set(words(text)), set(_CAPITALISED.findall(text))
+    named = []
+    for actor in sorted(actors):
+        whole, parts = _name_words(actor)
+        unspaced = actor in text and _UNSPACED_NAME.fullmatch(actor)
+        if (whole and whole <= said) or parts & capitalised or unspaced:
+            named.append(actor)
+    return named
+
+
+def wanted_role(text: str) -> str | None:
+    """The assistant for "What did you suggest?", and the user for "Where do I work?"."""
+    if _ASSISTANT_SAID.search(text):
+        return "assistant"
+    return "user" if _FIRST_PERSON.search(text) else None
+
+
+@lru_cache(maxsize=4096)
+def _name_words(actor: str) -> tuple[frozenset[str], frozenset[str]]:
+    parts = [part for part in _CAPITALISED.findall(actor) if part.lower() not in STOP_WORDS]
+    return frozenset(words(actor)) - STOP_WORDS, frozenset(parts)

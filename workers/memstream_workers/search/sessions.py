@@ -1,0 +1,124 @@
+"""A scope's sessions: the list, newest first, and one of them in order."""
+
+import base64
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from functools import partial
+from typing import Generic, TypeVar
+
+import msgspec
+import numpy as np
+
+from memstream.errors import InvalidInput
+from memstream_workers.memory import Memory
+from memstream_workers.search.index import EPISODE, SUMMARY, Index
+from memstream_workers.search.postings import Ints
+
+T = TypeVar("T")
+
+# An episode's time, version and key. A cursor names a place, so it outlives that episode.
+_Place = tuple[float, int, str]
+_CURSOR_FORMAT = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    name: str
+    first: float
+    last: float
+    count: int
+    title: str | None
+    """From the session's summary, once it has one."""
+    summary: Memory | None
+
+
+@dataclass(frozen=True, slots=True)
+class Page(Generic[T]):
+    items: list[T]
+    cursor: str | None
+    """Gives the next page. None on the last one."""
+
+
+def list_sessions(
+    index: Index, *, clock: float, limit: int = 50, cursor: str | None = None
+) -> Page[Session]:
+    """By their last episode, newest first. A session that gains one moves to the first page."""
+    rows = _live(index, EPISODE, clock)
+    labels = index.rows["session"][rows]
+    _, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
+    lasts = len(rows) - 1 - np.unique(labels[::-1], return_index=True)[1]
+    order = np.argsort(lasts)
+    end = len(order)
+    if cursor is not None:
+        end = bisect_left(rows[lasts[order]], _decode(cursor), key=partial(_place, index))
+    page = order[:end][::-1][:limit]
+    known = summaries(index, clock)
+    sessions = []
+    for at in page:
+        first, last = rows[firsts[at]], rows[lasts[at]]
+        row = known.get(int(index.rows["session"][last]))
+        summary = None if row is None else index.memory(row)
+        sessions.append(
+            Session(
+                name=index.entry(last)[1].session or "",
+                first=float(index.rows["time"][first]),
+                last=float(index.rows["time"][last]),
+                count=int(counts[at]),
+                title=None if summary is None else title_of(summary),
+                summary=summary,
+            )
+        )
+    more = 0 < len(page) < end
+    return Page(sessions, _encode(_place(index, rows[lasts[page[-1]]])) if more else None)
+
+
+def read_session(
+    index: Index, session: str, *, clock: float, limit: int = 100, cursor: str | None = None
+) -> Page[Memory]:
+    """Its episodes, oldest first. An unknown session has none."""
+    rows = _live(index, EPISODE, clock)
+    rows = rows[index.rows["session"][rows] == index.labels.get(session, -1)]
+    if cursor is not None:
+        rows = rows[bisect_right(rows, _decode(cursor), key=partial(_place, index)) :]
+    page = rows[:limit].tolist()
+    more = 0 < len(page) < len(rows)
+    following = _encode(_place(index, page[-1])) if more else None
+    return Page([index.memory(row) for row in page], following)
+
+
+def summaries(index: Index, clock: float) -> dict[int, int]:
+    """The row of each session's latest summary, by the session's label."""
+    rows = _live(index, SUMMARY, clock)
+    return dict(zip(index.rows["session"][rows].tolist(), rows.tolist(), strict=True))
+
+
+def title_of(summary: Memory) -> str | None:
+    title = summary.content.metadata.get("title")
+    return title if title and isinstance(title, str) else None
+
+
+def _live(index: Index, layer: int, clock: float) -> Ints:
+    table, order = index.rows, index.order()
+    mask = (table["layer"] == layer) & (table["expires"] > clock) & (table["session"] > 0)
+    return order[mask[order]]
+
+
+def _place(index: Index, row: int) -> _Place:
+    header = index.entry(row)[0]
+    return float(index.rows["time"][row]), header.version, header.key
+
+
+def _encode(place: _Place) -> str:
+    packed = msgspec.msgpack.encode((_CURSOR_FORMAT, place))
+    return base64.urlsafe_b64encode(packed).decode().rstrip("=")
+
+
+def _decode(cursor: str) -> _Place:
+    try:
+        packed = base64.urlsafe_b64decode(cursor + "==")
+        version, place = msgspec.msgpack.decode(packed, type=tuple[int, _Place])
+    except (ValueError, msgspec.DecodeError):
+        raise InvalidInput("cursor: is not one that a page of sessions or turns gave") from None
+    if version != _CURSOR_FORMAT:
+        raise InvalidInput("cursor: is from another version of memstream; start again without it")
+    return place
