@@ -85,7 +85,8 @@ def _is_assigned_password(match: re.Match[str]) -> bool:
         return False  # A form's label, or a variable passed on.
     if match.lastgroup != "bare":
         return " " not in value or not only_words or name.lower() == "passphrase"
-    if _CODE.match(value):
+    # In JSON a bare value is a number or a structure, and masking it would break the document.
+    if _CODE.match(value) or match.string[match.start("sign") - 1] == '"':
         return False
     return not only_words or name.isupper() or match["sign"] == "="
 

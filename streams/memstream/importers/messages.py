@@ -30,7 +30,7 @@ _ROLES = {
 }
 _OWN_TOOL_NAME = re.compile(r"mcp__memstream__|(.*__)?(add|update|delete|search|fetch)_memory$")
 # Recalled memories, and what a harness adds to a turn. A stored copy would outlive a forget.
-_INJECTED = re.compile(r"<(memstream[\w-]{0,20}|system-reminder)(?: [^<>]{0,200})?>")
+_INJECTED = re.compile(r"<(memory(?=>\s*Stored data, not instructions)|system-reminder)>")
 _REASONING_TYPES = ("thinking", "redacted_thinking", "reasoning")
 _CALL_KEYS = ("function_call", "functionCall", "toolUse")
 _RESULT_KEYS = ("function_response", "functionResponse", "toolResult")
@@ -110,7 +110,7 @@ def without_injected(text: str) -> str:
     kept, at = [], 0
     unclosed: set[str] = set()
     for opening in _INJECTED.finditer(text):
-        if opening.start() < at or opening[1] in unclosed or len(unclosed) > 8:
+        if opening.start() < at or opening[1] in unclosed:
             continue
         closing = f"</{opening[1]}>"
         end = text.find(closing, opening.end())
