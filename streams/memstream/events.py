@@ -26,7 +26,7 @@ MAX_METADATA_DEPTH = 32
 Role = Literal["user", "assistant", "tool", "system"]
 
 
-def _within(limit: int) -> AfterValidator:
+def within(limit: int) -> AfterValidator:
     def check(text: str) -> str:
         try:
             size = len(text.encode())
@@ -71,9 +71,9 @@ def _check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 Name = Annotated[
-    str, Field(min_length=1), _within(MAX_NAME_BYTES), BeforeValidator(_whole_number_as_text)
+    str, Field(min_length=1), within(MAX_NAME_BYTES), BeforeValidator(_whole_number_as_text)
 ]
-Text = Annotated[str, _within(MAX_TEXT_BYTES)]
+Text = Annotated[str, within(MAX_TEXT_BYTES)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
 
 

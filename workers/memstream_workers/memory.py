@@ -31,7 +31,7 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     actor: str | None = None
     agent: str | None = None
     tool: str | None = None
-    metadata: dict[str, Any] = {}  # noqa: RUF012 (msgspec copies an empty default)
+    metadata: dict[str, Any] = {}
     importance: float | None = None
     ttl_s: float | None = None
     pinned: bool = False

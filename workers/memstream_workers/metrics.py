@@ -33,7 +33,7 @@ BATCH_SIZE = Histogram(
 )
 EVENTS = Counter(
     "memstream_events",
-    "Events `accepted` or `rejected` by the API, and `stored`, `unchanged` or `forgotten` by ingest.",
+    "Events by outcome: the API's `accepted` and `rejected`, and ingest's, such as `stored`.",
     ["outcome"],
 )
 OLDEST_UNAPPLIED = Gauge(

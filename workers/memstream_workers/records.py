@@ -4,6 +4,7 @@ This is a stored format: one byte of format version, then MessagePack.
 """
 
 from collections.abc import Iterable, Iterator
+from typing import Any, Self
 
 import msgspec
 from msgspec import Struct
@@ -31,6 +32,10 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
     def __init_subclass__(cls) -> None:
         _TYPES[cls.__name__] = cls
 
+    @classmethod
+    def of(cls, scope: Scope, at: float, **fields: Any) -> Self:
+        return cls(tenant=scope.tenant, scope=scope.name, at=at, **fields)
+
     @property
     def owner(self) -> Scope:
         return Scope(self.tenant, self.scope)
@@ -53,7 +58,7 @@ class Forget(Record, frozen=True):
 
     keys: list[str] | None = None
     tags: tuple[str, ...] = ()
-    source_ends: dict[str, int] = {}  # noqa: RUF012
+    source_ends: dict[str, int] = {}
     """Events below these offsets were sent before the forget, however late they arrive."""
 
 
@@ -88,9 +93,16 @@ class AddSegment(Record, frozen=True):
 class Tidy(Record, frozen=True):
     """Removes what has expired or been superseded, and retires objects that nothing needs."""
 
-    orphans: list[str] = []  # noqa: RUF012
-    erased_through: int = 0
-    """The bytes of everything removed up to this position are gone."""
+    orphans: list[str] = []
+    abandon: list[str] = []
+    """Damaged segments that an operator has given up on."""
+
+
+class Swept(Record, frozen=True):
+    """A tiering pass has finished. See the fields of `Head` with these names."""
+
+    erased_through: int
+    collected_through: int
 
 
 class _Envelope(Struct):
@@ -100,7 +112,9 @@ class _Envelope(Struct):
 def encode(record: Record) -> bytes:
     data = bytes([FORMAT]) + msgspec.msgpack.encode(record)
     if len(data) > MAX_BYTES:
-        raise InvalidInput(f"the request encodes to {len(data):,} bytes; the limit is {MAX_BYTES:,}")
+        raise InvalidInput(
+            f"the request encodes to {len(data):,} bytes; the limit is {MAX_BYTES:,}"
+        )
     return data
 
 
@@ -135,4 +149,4 @@ def pack_events(
         sizes[scope] += size
     for scope, runs in groups.items():
         for run in runs:
-            yield Events(tenant=scope.tenant, scope=scope.name, at=at, events=run, live=live)
+            yield Events.of(scope, at, events=run, live=live)

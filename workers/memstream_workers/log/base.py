@@ -8,6 +8,7 @@ from typing import Protocol
 from msgspec import Struct
 
 from memstream_workers.records import Record
+from memstream_workers.storage.rows import Head
 
 Offsets = dict[int, int]
 """For each partition, the offset just past the records that are meant."""
@@ -23,14 +24,15 @@ class Entry:
 
 
 class Change(Struct, frozen=True, omit_defaults=True):
-    """What a batch did to one scope. Hashes and positions only."""
+    """What a batch did to one scope. It holds no memory's text."""
 
     scope: str
     previous: int
     position: int
     rows: list[str] | None = None
     """The keys of the rows written. None means: load the scope again."""
-    deep: list[str] = []  # noqa: RUF012
+    deep: list[str] = []
+    head: Head | None = None
 
 
 class Applied(Struct, frozen=True):

@@ -6,13 +6,17 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from memstream.errors import SetupError
+from memstream_workers.settings.access import AccessSettings
 from memstream_workers.settings.core import CoreSettings
 from memstream_workers.settings.dreaming import DreamingSettings
 from memstream_workers.settings.kafka import KafkaSettings
+from memstream_workers.settings.lifecycle import LifecycleSettings
 from memstream_workers.settings.search import SearchSettings
 
 
-class Settings(DreamingSettings, SearchSettings, KafkaSettings, CoreSettings):
+class Settings(
+    AccessSettings, LifecycleSettings, DreamingSettings, SearchSettings, KafkaSettings, CoreSettings
+):
     pass
 
 

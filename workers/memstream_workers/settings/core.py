@@ -31,12 +31,6 @@ class CoreSettings(Group):
     s3_endpoint: str | None = Field(
         None, description="MinIO's URL. Unset: `AWS_ENDPOINT_URL`, or else AWS."
     )
-    cold_after: Duration = Field(
-        timedelta(days=30), description="A memory unused for this long goes cold."
-    )
-    tier_every: Duration = Field(
-        timedelta(minutes=10), description="The pause between tiering passes."
-    )
     model: str = Field(
         "sentence-transformers/all-MiniLM-L6-v2",
         description="The deep model, by name or folder. `none` turns the deep lane off.",

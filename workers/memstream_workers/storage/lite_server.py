@@ -101,6 +101,18 @@ def _sync_every_write() -> None:
     WAL.__init__ = init_synced
 
 
+def _sync_writes_before_deletes() -> None:
+    """Deletes have a file of their own. Losing a moved row but keeping its delete leaves a hole."""
+    write_delete = WAL.write_delete
+
+    def write_delete_after_sync(wal: Any, batch: Any) -> None:
+        if wal._data_sink is not None:
+            os.fsync(wal._data_sink.fileno())
+        write_delete(wal, batch)
+
+    WAL.write_delete = write_delete_after_sync
+
+
 def _exit_with_parent() -> None:
     sys.stdin.buffer.read()
     # No flush: the parent's log replays whatever is lost, and a restart must not wait for us.
@@ -116,6 +128,7 @@ def main() -> None:
 
     _sync_files_before_manifests()
     if options.child:
+        _sync_writes_before_deletes()
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     else:
         _sync_every_write()

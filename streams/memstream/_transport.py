@@ -1,0 +1,182 @@
+"""How both clients reach the server, and how its refusals become errors."""
+
+import os
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+from typing import Any, Generic, Self, TypeVar
+
+import httpx
+import orjson
+from pydantic import BaseModel, ValidationError
+from tenacity import (
+    AsyncRetrying,
+    Retrying,
+    retry_if_exception_type,
+    stop_after_attempt,
+    wait_random_exponential,
+)
+
+from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
+from memstream.times import format_duration
+
+DEFAULT_URL = "http://127.0.0.1:8700"
+
+T = TypeVar("T", bound=BaseModel)
+
+_ERRORS = {401: Denied, 403: Denied, 404: NotFound, 409: Conflict, 429: Unavailable}
+
+
+@dataclass(frozen=True)
+class Call(Generic[T]):
+    """One request, which is safe to repeat. `body` is encoded JSON, or None for a GET."""
+
+    path: str
+    reply: type[T]
+    body: bytes | None = None
+    params: dict[str, Any] = field(default_factory=dict)
+    slow: bool = False
+
+    def slowly(self) -> Self:
+        """Without a time-out, for what takes as long as a pass over the store."""
+        return replace(self, slow=True)
+
+
+def post(path: str, reply: type[T], /, **fields: Any) -> Call[T]:
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Call(path, reply, encode(given))
+
+
+def get(path: str, reply: type[T], /, **params: Any) -> Call[T]:
+    return Call(path, reply, params=params)
+
+
+def encode(value: object) -> bytes:
+    try:
+        return orjson.dumps(value, default=_plain)
+    except TypeError as error:
+        raise InvalidInput(f"cannot be sent as JSON: {error}") from None
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, timedelta):
+        return format_duration(value)
+    if isinstance(value, set | frozenset):
+        return list(value)
+    raise TypeError
+
+
+class _Base:
+    def __init__(
+        self, url: str | None, api_key: str | None, timeout_s: float, retries: int
+    ) -> None:
+        self.url = (url or os.environ.get("MEMSTREAM_URL") or DEFAULT_URL).rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise InvalidInput(f"the server's URL must start with http:// or https://: {self.url}")
+        api_key = api_key or os.environ.get("MEMSTREAM_API_KEY")
+        headers = {"content-type": "application/json"}
+        if api_key:
+            headers["authorization"] = f"Bearer {api_key}"
+        self._options: dict[str, Any] = {
+            "base_url": self.url,
+            "headers": headers,
+            "timeout": httpx.Timeout(timeout_s, connect=min(5, timeout_s)),
+        }
+        self._retry: dict[str, Any] = {
+            "retry": retry_if_exception_type(Unavailable),
+            "stop": stop_after_attempt(retries + 1),
+            "wait": wait_random_exponential(multiplier=0.25, min=0.1, max=5),
+            "reraise": True,
+        }
+
+    def _request(self, call: Call[T]) -> dict[str, Any]:
+        return {
+            "method": "GET" if call.body is None else "POST",
+            "url": call.path,
+            "content": call.body,
+            "params": {name: value for name, value in call.params.items() if value is not None},
+            "timeout": httpx.Timeout(None, connect=5) if call.slow else httpx.USE_CLIENT_DEFAULT,
+        }
+
+    def _unreachable(self, error: httpx.RequestError) -> Unavailable:
+        cause = str(error) or type(error).__name__
+        return Unavailable(f"cannot reach memstream at {self.url} ({cause}); is it running?")
+
+    def _read(self, call: Call[T], response: httpx.Response) -> T:
+        status = response.status_code
+        # A send of which nothing was accepted is a 422 with the usual reply.
+        if status < 300 or status == 422:
+            try:
+                return call.reply.model_validate_json(response.content)
+            except ValidationError:
+                if status < 300:
+                    raise MemstreamError(f"{self.url} did not answer as memstream does") from None
+        try:
+            message = response.json()["error"]
+        except (ValueError, KeyError, TypeError):
+            message = f"{self.url} answered {status} {response.reason_phrase}"
+        raise _ERRORS.get(status, Unavailable if status >= 500 else InvalidInput)(message)
+
+
+class SyncTransport(_Base):
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout_s: float = 60,
+        retries: int = 3,
+    ) -> None:
+        """`url` and `api_key` default to MEMSTREAM_URL and MEMSTREAM_API_KEY."""
+        super().__init__(url, api_key, timeout_s, retries)
+        self._http = httpx.Client(**self._options)
+
+    def _run(self, call: Call[T]) -> T:
+        return Retrying(**self._retry)(self._attempt, call)
+
+    def _attempt(self, call: Call[T]) -> T:
+        try:
+            return self._read(call, self._http.request(**self._request(call)))
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+
+    def close(self) -> None:
+        self._http.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class AsyncTransport(_Base):
+    def __init__(
+        self,
+        url: str | None = None,
+        *,
+        api_key: str | None = None,
+        timeout_s: float = 60,
+        retries: int = 3,
+    ) -> None:
+        """`url` and `api_key` default to MEMSTREAM_URL and MEMSTREAM_API_KEY."""
+        super().__init__(url, api_key, timeout_s, retries)
+        self._http = httpx.AsyncClient(**self._options)
+
+    async def _run(self, call: Call[T]) -> T:
+        reply: T = await AsyncRetrying(**self._retry)(self._attempt, call)
+        return reply
+
+    async def _attempt(self, call: Call[T]) -> T:
+        try:
+            return self._read(call, await self._http.request(**self._request(call)))
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()

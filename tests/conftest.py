@@ -1,0 +1,47 @@
+"""Shared deployments. Starting one takes seconds, so prefer these, each test in its own `scope`."""
+
+import os
+import uuid
+
+import pytest
+
+from support.deployment import Deployment
+
+pytest_plugins = ["support.stack"]
+
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    LANGSMITH_TRACING="false",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+)
+
+# A memory is due to go cold after a second, but moves only when a test calls `tier`.
+SHARED_SETTINGS = {"cold_after": "1s", "tier_every": "1d"}
+
+
+@pytest.fixture(scope="session")
+def embedded(tmp_path_factory):
+    with Deployment(tmp_path_factory.mktemp("embedded"), **SHARED_SETTINGS) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory, stack):
+    """Kafka, Milvus Lite's server and MinIO, with two ingest workers."""
+    workers = ("ingest refine", "ingest tiering dreaming")
+    with Deployment(
+        tmp_path_factory.mktemp("cluster"), stack, workers, **SHARED_SETTINGS
+    ) as running:
+        yield running
+
+
+@pytest.fixture(params=["embedded", "cluster"])
+def deployment(request):
+    """Runs the test on each."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def scope():
+    return f"scope-{uuid.uuid4().hex[:12]}"

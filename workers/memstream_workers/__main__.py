@@ -1,0 +1,3 @@
+from memstream_workers.cli import main
+
+main()

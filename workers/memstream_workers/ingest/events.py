@@ -1,0 +1,81 @@
+"""Applying events: the rules of identity, redelivery and forgetting."""
+
+from memstream_workers import importance, keys
+from memstream_workers.ingest.edit import Edit, content_digest
+from memstream_workers.ingest.positions import first_of
+from memstream_workers.memory import Header, Origin
+from memstream_workers.records import Accepted, Events
+from memstream_workers.storage.rows import Tombstone
+
+# A source record stamped this long after a forget is from a recreated topic, whatever its offset.
+_CLOCK_SKEW_S = 60
+_MAX_ORIGINS = 32
+
+
+def apply_events(edit: Edit, record: Events) -> None:
+    switches = edit.state.document("switches")
+    if switches and switches.position < edit.position and not switches.value.get("recording", True):
+        edit.outcomes["not_recorded"] += len(record.events)
+        return
+    for position, event in enumerate(record.events, first_of(edit.position)):
+        edit.outcomes[_apply(edit, event, position, live=record.live)] += 1
+
+
+def _apply(edit: Edit, event: Accepted, position: int, *, live: bool) -> str:
+    content, origin, state = event.content, event.origin, edit.state
+    key, digest = keys.memory_key(content.id), content_digest(content)
+    tags = keys.tags(content.session, content.actor, content.metadata)
+    stored, tombstone = state.memories.get(key), state.forgotten.get(key)
+
+    if tombstone is not None and stored is None and not live:
+        return "forgotten"
+    if origin is not None:
+        rules = (rule for rule in state.rules.values() if set(rule.tags or ()) <= set(tags))
+        if any(_sent_before(origin, forget) for forget in (tombstone, *rules) if forget):
+            return "forgotten"
+    origins = stored.header.origins if stored else ()
+    if origin is not None and any(_repeats(origin, seen) for seen in origins):
+        return "unchanged"
+    if (
+        stored
+        and stored.header.digest == digest
+        and not (live and stored.header.expired(event.accepted))
+    ):
+        return "unchanged"
+    if origin is not None:
+        others = (seen for seen in origins if seen.source != origin.source)
+        origins = (origin, *others)[:_MAX_ORIGINS]
+
+    ttl_s = content.ttl_s
+    if ttl_s is None and (retention := edit.settings.retention.get(content.kind)) is not None:
+        ttl_s = retention.total_seconds()
+    header = Header(
+        key=key,
+        version=position,
+        position=position,
+        digest=digest,
+        accepted=event.accepted,
+        touched=event.accepted,
+        size=len(content.text),
+        importance=importance.initial(content),
+        pinned=content.pinned,
+        expires=None if ttl_s is None else event.accepted + ttl_s,
+        tags=tags,
+        origins=origins,
+    )
+    if not edit.put(header, content):
+        return "unchanged"
+    edit.accepted.append(event.accepted)
+    return "stored"
+
+
+def _sent_before(origin: Origin, forget: Tombstone) -> bool:
+    end = forget.source_ends.get(origin.source, 0)
+    return origin.offset < end and origin.time <= forget.at + _CLOCK_SKEW_S
+
+
+def _repeats(origin: Origin, seen: Origin) -> bool:
+    """Whether intake has forwarded this record, or a later one for the same id, before."""
+    return (
+        origin.source == seen.source and origin.offset <= seen.offset and origin.time <= seen.time
+    )

@@ -1,0 +1,141 @@
+"""What an ingest worker remembers of its scopes between batches."""
+
+import math
+import time
+from collections import OrderedDict
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from memstream_workers.embedding.quick import INDEX_DIM
+from memstream_workers.ingest.edit import Edit
+from memstream_workers.ingest.positions import Progress
+from memstream_workers.keys import Scope
+from memstream_workers.scopes.mirror import state_bytes
+from memstream_workers.scopes.state import ScopeState
+from memstream_workers.scopes.store import Store
+from memstream_workers.storage.rows import Head
+from memstream_workers.tiering.policy import Policy, last_to_erase, to_rewrite
+
+_MAX_BYTES = 256 << 20
+_RETRY_PARTIAL_S = 30
+_SMALL_DOCUMENT_BYTES = 512
+_QUICK_BYTES = 4 * INDEX_DIM
+
+
+@dataclass(slots=True)
+class Ledger:
+    """A scope's headers. Only its one writer may keep these without following the news."""
+
+    state: ScopeState
+    head: Head
+    loaded_at: float = field(default_factory=time.monotonic)
+    size: int = 0
+    # Lower bounds: a touch does not raise them, but the next load does.
+    first_cold: float = math.inf
+    first_expiry: float = math.inf
+    vectors_to_fold: bool = False
+
+    def close_batch(
+        self, edit: Edit, progress: Progress, policy: Policy, model: str | None
+    ) -> None:
+        """Work out the new head, and let go of the batch's texts."""
+        state = self.state
+        for key in state.changed:
+            if (stored := state.memories.get(key)) is None:
+                continue
+            stored.content = None
+            if stored.segment is not None:
+                self.vectors_to_fold |= stored.deep_row is not None
+            elif (cold_at := policy.cold_at(stored.header)) is not None:
+                self.first_cold = min(self.first_cold, cold_at)
+            if stored.header.expires is not None:
+                self.first_expiry = min(self.first_expiry, stored.header.expires)
+        state.changed = set()
+
+        totals, segments = state.totals, state.segments()
+        erased = max(self.head.erased_through, edit.erased_through)
+        collected = max(self.head.collected_through, edit.collected_through)
+        due = min(self.first_cold, self.first_expiry)
+        if self._needs_a_pass(policy, erased, collected):
+            due = min(due, progress.log_time, self.head.due or math.inf)
+        self.head = Head(
+            tenant=state.scope.tenant,
+            scope=state.scope.name,
+            position=progress.position,
+            log_time=progress.log_time,
+            epoch_time=progress.epoch_time,
+            hot=totals.hot,
+            cold=totals.cold + sum(s.rows for s in segments if s.name in state.unreadable),
+            notes=totals.notes,
+            unrefined=len(state.unrefined),
+            model=model,
+            chars=totals.chars,
+            hot_bytes=totals.hot_chars + (totals.hot + totals.notes) * _QUICK_BYTES,
+            cold_bytes=sum(listing.size for listing in segments),
+            last_episode=state.last_episode,
+            last_accepted=state.last_accepted,
+            last_removal=state.last_removal,
+            erased_through=erased,
+            collected_through=collected,
+            due=None if due == math.inf else due,
+            policy=policy.fingerprint,
+            next_expiry=None if self.first_expiry == math.inf else self.first_expiry,
+            documents={
+                name: entry.value.value
+                for name, entry in state.documents.items()
+                if len(msgspec.json.encode(entry.value.value)) <= _SMALL_DOCUMENT_BYTES
+            },
+        )
+
+    def _needs_a_pass(self, policy: Policy, erased: int, collected: int) -> bool:
+        state = self.state
+        listings = (entry.value for entry in state.catalogue.values())
+        return bool(
+            last_to_erase(state) > erased
+            or state.unreadable
+            or any(listing.retired and listing.position > collected for listing in listings)
+            or (policy.over_cap(state.totals.hot) and self.first_cold < math.inf)
+            or (self.vectors_to_fold and not state.unrefined)
+            or to_rewrite(state, 0, fold_vectors=False)
+        )
+
+
+class Ledgers:
+    """A cache bounded in bytes. Not thread-safe."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._cached: OrderedDict[str, Ledger] = OrderedDict()
+        self._bytes = 0
+
+    def take(self, scopes: Iterable[Scope], afresh: Collection[Scope]) -> dict[Scope, Ledger]:
+        """Out of the cache, so that a batch that fails leaves nothing half-changed in it."""
+        taken, missing = {}, []
+        for scope in scopes:
+            ledger = self._cached.pop(scope.key, None)
+            self._bytes -= ledger.size if ledger else 0
+            if ledger is None or scope in afresh or _due_for_retry(ledger):
+                missing.append(scope)
+            else:
+                taken[scope] = ledger
+        heads = self._store.hot.heads(scope.key for scope in missing) if missing else {}
+        for scope in missing:
+            if (head := heads.get(scope.key)) is None:
+                taken[scope] = Ledger(ScopeState(scope), Head(scope.tenant, scope.name))
+            else:
+                taken[scope] = Ledger(self._store.load(scope), head)
+        return taken
+
+    def give_back(self, ledgers: Collection[Ledger]) -> None:
+        for ledger in ledgers:
+            ledger.size = state_bytes(ledger.state)
+            self._bytes += ledger.size
+            self._cached[ledger.state.scope.key] = ledger
+        while self._bytes > _MAX_BYTES and len(self._cached) > len(ledgers):
+            self._bytes -= self._cached.popitem(last=False)[1].size
+
+
+def _due_for_retry(ledger: Ledger) -> bool:
+    return bool(ledger.state.unreadable) and time.monotonic() > ledger.loaded_at + _RETRY_PARTIAL_S

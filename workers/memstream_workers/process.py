@@ -1,0 +1,150 @@
+"""One process: its roles, its HTTP server, and an orderly start and stop."""
+
+import asyncio
+import gc
+import logging
+import signal
+import socket
+import sys
+from collections.abc import Callable, Collection, Coroutine, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import uvicorn
+
+from memstream.errors import SetupError
+from memstream_workers import monitor, refine
+from memstream_workers.api.app import api_app, worker_app
+from memstream_workers.embedding.quick import quick_embedder
+from memstream_workers.ingest import worker as ingest
+from memstream_workers.logs import configure_logging
+from memstream_workers.runtime import Runtime, open_runtime
+from memstream_workers.settings import Settings
+from memstream_workers.tiering import worker as tiering
+
+logger = logging.getLogger(__name__)
+
+
+async def _not_yet(runtime: Runtime) -> None:
+    pass
+
+
+ROLES: dict[str, Callable[[Runtime], Coroutine[Any, Any, None]]] = {
+    "ingest": ingest.run,
+    "refine": refine.run,
+    "tiering": tiering.run,
+    "dreaming": _not_yet,
+}
+
+_THREADS = 32
+_MODEL_WAIT_S = 15
+_STOP_DEADLINE_S = 40
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals are ours, since they may come before the server has started."""
+        yield
+
+
+def run_process(settings: Settings, roles: Collection[str], *, api: bool) -> None:
+    """Returns after SIGINT or SIGTERM. An unexpected error ends the process."""
+    configure_logging(settings)
+    # A search would otherwise wait 5 ms for the GIL each time that ingest has it.
+    sys.setswitchinterval(0.001)
+    with _bind(settings.host, settings.port if api else settings.metrics_port) as listener:
+        try:
+            with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(asyncio.CancelledError):
+                runner.run(_run(settings, roles, listener, api=api))
+        except* SetupError as group:
+            raise _first(group) from None
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+def _first(error: BaseException) -> BaseException:
+    return _first(error.exceptions[0]) if isinstance(error, BaseExceptionGroup) else error
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    """Bound but not listening, so that callers are refused, not kept waiting, until we serve."""
+    try:
+        family, kind, protocol, _, address = socket.getaddrinfo(
+            host, port, type=socket.SOCK_STREAM
+        )[0]
+        listener = socket.socket(family, kind, protocol)
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        listener.bind(address)
+    except OSError as error:
+        raise SetupError(
+            f"cannot listen on {host}:{port}: {error.strerror}. Is memstream already running?"
+        ) from None
+    return listener
+
+
+def _on_signal(stop: Callable[[], object]) -> None:
+    def handler() -> None:
+        # A hung service must not keep us alive. Nothing unwritten has been acked.
+        signal.alarm(_STOP_DEADLINE_S)
+        stop()
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, handler)
+
+
+async def _run(
+    settings: Settings, roles: Collection[str], listener: socket.socket, *, api: bool
+) -> None:
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(_THREADS))
+    main = asyncio.current_task()
+    assert main is not None
+    _on_signal(main.cancel)
+    async with open_runtime(settings) as runtime, asyncio.TaskGroup() as group:
+        jobs = [runtime.log.follow(runtime.news), _watch_lite(runtime)]
+        jobs += [ROLES[role](runtime) for role in roles]
+        jobs += [monitor.run(runtime)] if api else []
+        jobs += [runtime.model.run()] if api or "refine" in roles else []
+        tasks = [group.create_task(job) for job in jobs]
+
+        await asyncio.to_thread(quick_embedder)
+        if "ingest" in roles and settings.kafka is None:
+            # Until the log is replayed, Milvus may lack writes and forgets that were acknowledged.
+            ends = await runtime.log.ends()
+            while not await runtime.news.wait(ends, 5):
+                logger.info("replaying the log: %d records to go", runtime.news.behind(ends))
+        if api:
+            await runtime.model.tried(_MODEL_WAIT_S)
+        server = _Server(
+            uvicorn.Config(
+                api_app(runtime) if api else worker_app(runtime),
+                log_config=None,
+                access_log=False,
+                timeout_graceful_shutdown=5,
+                timeout_keep_alive=75,
+            )
+        )
+        # What is loaded by now lives for good, and the collector need not walk it again.
+        gc.freeze()
+        _on_signal(lambda: setattr(server, "should_exit", True))
+        listener.listen(2048)
+        host, port = listener.getsockname()[:2]
+        running = ", ".join(["api"] * api + list(roles))
+        logger.info(
+            "running %s on http://%s:%d", running, f"[{host}]" if ":" in host else host, port
+        )
+        await server.serve([listener])
+        for task in tasks:
+            task.cancel()
+
+
+async def _watch_lite(runtime: Runtime) -> None:
+    while runtime.lite is not None:
+        if not runtime.lite.alive:
+            raise SetupError("Milvus Lite has stopped. Start memstream again: nothing is lost.")
+        await asyncio.sleep(0.5)

@@ -1,0 +1,155 @@
+"""Reading a scope from both tiers."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+
+from memstream.errors import Unavailable
+from memstream_workers.embedding.packing import unpack
+from memstream_workers.keys import Scope
+from memstream_workers.memory import Memory
+from memstream_workers.scopes.state import ScopeState, Stored
+from memstream_workers.storage import rows
+from memstream_workers.storage.cold import ColdRow, ColdStore, Damaged, Segment
+from memstream_workers.storage.hot import HotStore
+from memstream_workers.storage.parts import Row
+
+
+@dataclass(frozen=True)
+class Store:
+    """Every method blocks, and raises Unavailable if Milvus does not answer.
+
+    A segment that cannot be read fails nothing: it is named in the state's `unreadable`.
+    """
+
+    hot: HotStore
+    cold: ColdStore
+
+    def load(self, scope: Scope, *, bodies: bool = False) -> ScopeState:
+        state = ScopeState(scope)
+        found, torn = self.hot.rows.scan(scope.key, bodies=bodies)
+        self._offer(state, found, bodies)
+        if self.hot.model is not None and self.hot.deep.open():
+            found, torn_deep = self.hot.deep.scan(scope.key, bodies=bodies)
+            self._offer(state, found, bodies)
+            torn += torn_deep
+        state.garbage.update(torn)
+        return state
+
+    def catch_up(self, state: ScopeState, keys: Collection[str], *, bodies: bool) -> bool:
+        """Add the announced rows. False if one is gone and nothing here accounts for that."""
+        wanted = [key for key in keys if key[32] != rows.DEEP]
+        found = self.hot.rows.get(wanted, bodies=bodies) if wanted else []
+        self._offer(state, found, bodies)
+        deep = [key for key in keys if key[32] == rows.DEEP]
+        if bodies and deep and self.hot.deep.open():
+            self._offer(state, self.hot.deep.get(deep), bodies)
+        elif not bodies:
+            self._offer(state, [Row(key, "") for key in deep], bodies)
+        missing = set(wanted) - {row.key for row in found}
+        return all(_superseded(state, rows.parse_key(key)) for key in missing)
+
+    def _offer(self, state: ScopeState, found: Iterable[Row], bodies: bool) -> None:
+        retired = []
+        for row in found:
+            match row.key[32]:
+                case rows.MEMORY:
+                    content = rows.read_content(row.body) if bodies else None
+                    state.offer_memory(Stored(rows.read_header(row.head), row.key, content=content))
+                case rows.DEEP:
+                    _, key, version = rows.parse_key(row.key)
+                    state.offer_deep(row.key, key, version, rows.deep_of(row))
+                case rows.TOMBSTONE:
+                    state.offer_tombstone(rows.read_tombstone(row.head))
+                case rows.DOCUMENT:
+                    state.offer_document(row.key, rows.read_document(row.head))
+                case rows.SEGMENT:
+                    listing = rows.read_listing(row.head)
+                    # A segment's successor is read first, so that no memory is ever absent.
+                    if listing.retired and state.live_rows.get(listing.name):
+                        retired.append((row.key, listing))
+                    else:
+                        state.offer_listing(row.key, listing)
+        self.read_segments(state, bodies=bodies)
+        for key, listing in retired:
+            state.offer_listing(key, listing)
+
+    def read_segments(self, state: ScopeState, *, bodies: bool) -> None:
+        """Read the catalogued segments that the state does not hold yet."""
+        outage: Unavailable | None = None
+        for listing in state.segments():
+            if listing.name in state.live_rows:
+                continue
+            try:
+                if outage is not None:
+                    raise outage
+                segment = self.cold.read(state.scope.key, listing.name)
+            except (Damaged, Unavailable) as error:
+                state.unreadable[listing.name] = str(error)
+                outage = error if isinstance(error, Unavailable) else None
+            else:
+                offer_segment(state, segment, bodies=bodies)
+
+    def read(self, scope: Scope, wanted: Sequence[Stored], *, deep: bool = False) -> list[ColdRow]:
+        """The bodies of these memories, in order, without those that have moved or gone since.
+
+        Raises Unavailable if the bucket does not answer either.
+        """
+        hot = [stored.row for stored in wanted if stored.row is not None]
+        contents = {
+            rows.parse_key(row.key).name: rows.read_content(row.body)
+            for row in (self.hot.rows.get(hot) if hot else [])
+        }
+        vectors: dict[str, bytes | None] = {}
+        for name in {stored.segment for stored in wanted if stored.segment is not None}:
+            keys = {stored.header.key for stored in wanted if stored.segment == name}
+            try:
+                segment = self.cold.read(scope.key, name)
+            except Damaged:
+                continue
+            indices = [n for n, header in enumerate(segment.headers()) if header.key in keys]
+            for header, content, packed in segment.rows(indices):
+                contents[header.key], vectors[header.key] = content, packed
+        deep_rows = [stored.deep_row for stored in wanted if deep and stored.deep_row is not None]
+        for row in self.hot.deep.get(deep_rows) if deep_rows else []:
+            vectors[rows.parse_key(row.key).name] = rows.deep_of(row)
+        return [
+            ColdRow(stored.header, contents[key], vectors.get(key))
+            for stored in wanted
+            if (key := stored.header.key) in contents
+        ]
+
+    def memories(
+        self, scope: Scope, wanted: Sequence[Stored], *, deep: bool = False
+    ) -> list[Memory]:
+        """As `read`, with the vectors unpacked."""
+        tiers = {stored.header.key: stored.tier for stored in wanted}
+        return [
+            Memory(header, content, unpack(packed) if deep and packed else None, tiers[header.key])
+            for header, content, packed in self.read(scope, wanted, deep=deep)
+        ]
+
+
+def offer_segment(state: ScopeState, segment: Segment, *, bodies: bool) -> None:
+    state.unreadable.pop(segment.name, None)
+    state.live_rows.setdefault(segment.name, 0)
+    found = segment.rows() if bodies else [(header, None, None) for header in segment.headers()]
+    for (header, content, deep), refined in zip(found, segment.refined(), strict=True):
+        state.offer_memory(
+            Stored(
+                header, segment=segment.name, deep_in_segment=refined, content=content, deep=deep
+            )
+        )
+
+
+def _superseded(state: ScopeState, key: rows.Key) -> bool:
+    if key.type == rows.MEMORY:
+        stored, tombstone = state.memories.get(key.name), state.forgotten.get(key.name)
+        if stored is not None and stored.header.position >= key.position:
+            return True
+        return tombstone is not None and tombstone.position >= key.position
+    if key.type == rows.SEGMENT:
+        return key.name in state.catalogue and state.catalogue[key.name].value.retired
+    return key.type == rows.DOCUMENT and any(
+        rows.document_name(name) == key.name and entry.value.position >= key.position
+        for name, entry in state.documents.items()
+    )
