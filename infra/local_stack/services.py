@@ -105,8 +105,11 @@ class Stack:
 
     def _spawn(self, name: str) -> "subprocess.Popen[bytes]":
         # A killed process can lose its command line a moment before its sockets.
-        if not any(_is_free(self.ports[name]) or time.sleep(0.1) for _ in range(20)):
-            raise StackError(f"{name} needs port {self.ports[name]}, which is in use")
+        deadline = time.monotonic() + 3
+        while not _is_free(self.ports[name]):
+            if time.monotonic() > deadline:
+                raise StackError(f"{name} needs port {self.ports[name]}, which is in use")
+            time.sleep(0.1)
         folder = self.state / name
         folder.mkdir(exist_ok=True)
         env = {

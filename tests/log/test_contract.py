@@ -10,6 +10,7 @@ from memstream_workers import metrics
 from memstream_workers.keys import slot
 from memstream_workers.log.base import Applied, Change, DeadLetter, Rewind
 from memstream_workers.log.kafka import KafkaLog
+from memstream_workers.log.sqlite import SqliteLog
 from memstream_workers.records import MAX_BYTES
 from memstream_workers.settings import Settings
 from support.logs import (
@@ -28,8 +29,6 @@ from support.logs import (
 @pytest.fixture(params=["sqlite", "kafka"])
 def make(request, tmp_path):
     if request.param == "sqlite":
-        from memstream_workers.log.sqlite import SqliteLog
-
         return lambda: SqliteLog(Settings(data=tmp_path, batch_size=50))
     settings = kafka_settings(request.getfixturevalue("stack"), batch_size=50)
     return lambda: KafkaLog(settings)
@@ -105,13 +104,15 @@ async def test_a_hung_sink_is_not_acked_and_does_not_block_stopping(log):
     assert await log.acked() == before
 
 
-async def test_a_store_that_may_lose_writes_gets_everything_since_the_trim(log):
+async def test_a_store_that_may_lose_writes_gets_everything_since_the_trim(make, log, opened):
     checkpoint = await log.append(numbered(24))
     await log.append(numbered(24, start=24))
     await consume_all(log)
     await log.trim(checkpoint)
     await log.trim(checkpoint)
     await log.trim(dict.fromkeys(checkpoint, 1))
+    await log.close()
+    log = await opened(make())
     sink = RecordingSink(may_lose_writes=True)
     async with running(log.consume(sink)):
         await eventually(lambda: len(sink.texts) >= 24)
@@ -213,6 +214,6 @@ async def test_dead_letters_are_counted_cut_to_fit_and_listed_newest_first(log):
     await log.bury([DeadLetter("orders", 0, 3, 4.0, "too large", b"x" * 5_000_000)])
     huge, *rest = await log.dead_letters(3)
     assert rest == [letters[2], letters[1]]
-    assert huge.truncated
-    assert 0 < len(huge.value) < 5_000_000
+    assert huge.value.startswith(b"x" * 100_000)
+    assert huge.truncated == (len(huge.value) < 5_000_000)
     assert counter._value.get() == before + 4

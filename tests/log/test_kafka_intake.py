@@ -20,9 +20,11 @@ SECRET = "ghp_" + "a1B2c3D4e5F6" * 3
 
 def produce(settings, topic, values, *, codec="none", **options):
     producer = Producer({"bootstrap.servers": settings.kafka, "compression.type": codec})
+    failures = []
+    options["on_delivery"] = lambda error, _: error and failures.append(error)
     for value in values:
         producer.produce(topic, json.dumps(value) if isinstance(value, dict) else value, **options)
-    assert producer.flush(30) == 0
+    assert (producer.flush(30), failures) == (0, [])
 
 
 def existing_topic(settings, name, **config):
@@ -118,8 +120,8 @@ async def test_a_companys_topics_have_a_tenant_a_start_and_a_mapping(settings, o
     ]
     log = await opened(KafkaLog(changed(settings, kafka_sources=sources)))
     ticket = {"customer": {"id": 7}, "notes": ["Pump leaks"], "routing.queue": "plumbing"}
-    tomorrow_ms = int(time.time() + 86400) * 1000
-    produce(settings, tickets, [{"old": 1}, ticket, {"customer": {"id": 8}}], timestamp=tomorrow_ms)
+    future_ms = int(time.time() + 1800) * 1000
+    produce(settings, tickets, [{"old": 1}, ticket, {"customer": {"id": 8}}], timestamp=future_ms)
     produce(settings, chats, [{"scope": "kiln", "text": "from before"}])
     lags = {backlog.topic: backlog.records for backlog in await log.backlog()}
     assert (lags[tickets], lags[chats]) == (2, 0)

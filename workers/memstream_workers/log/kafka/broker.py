@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaClient, TopicPartition, errors
+from aiokafka.client import CoordinationType
 from aiokafka.protocol.admin import (
     CreateTopicsRequest,
     DeleteRecordsRequest,
     DescribeConfigsRequest,
 )
 from aiokafka.protocol.commit import OffsetFetchRequest
-from aiokafka.client import CoordinationType
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
@@ -188,9 +188,11 @@ class Broker:
 
     async def _describe(self, topics: list[str]) -> dict[str, TopicState]:
         reply = await self._send(MetadataRequest(topics, allow_auto_topic_creation=False))
+        # The client needs only the brokers, and would log each missing topic as an error.
+        described, reply.topics = reply.topics, []
         self._client.cluster.update_metadata(reply)
         found = {}
-        for code, topic, _, rows in reply.topics:
+        for code, topic, _, rows in described:
             if code in _UNSEEN:
                 continue
             _check(code, topic)

@@ -11,6 +11,7 @@ from typing import Any, Protocol
 import aiokafka
 import faust
 from aiokafka import TopicPartition
+from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
 from memstream._kafka import Connection
@@ -73,7 +74,7 @@ class _Transport(driver.Transport):
     Consumer = _Consumer
 
 
-class _ConsumeOnly(faust.App.BootStrategy):  # type: ignore[name-defined,misc]
+class _ConsumeOnly(BootStrategy):
     enable_kafka_producer = False
     enable_web = False
 
@@ -138,10 +139,10 @@ class StreamApp(faust.App):
         thread = self.consumer._thread  # type: ignore[attr-defined]
         await thread.call_thread(thread._ensure_consumer().commit, positions)
 
-    async def _assigned(self, _app: Any, partitions: Any, **_: Any) -> None:
-        await self.listener.on_assigned({TopicPartition(*tp) for tp in partitions})
+    async def _assigned(self, _app: Any, /, *signalled: Any, **_: Any) -> None:
+        await self.listener.on_assigned({TopicPartition(*tp) for tp in signalled[0]})
 
-    async def _revoked(self, _app: Any, _partitions: Any, **_: Any) -> None:
+    async def _revoked(self, _app: Any, /, *_signalled: Any, **_: Any) -> None:
         await self.listener.on_revoked()
 
     def _new_transport(self) -> _Transport:

@@ -136,6 +136,8 @@ def _judge(
     if topic == settings.log_topic:
         if int(config.get("retention.ms", -1)) >= 0:
             yield "error", "expires records that may be unapplied: set retention.ms=-1"
+        if config.get("message.timestamp.type") == "CreateTime":
+            yield "error", "trusts writers' clocks: set message.timestamp.type=LogAppendTime"
         if sized:
             yield "error", "drops records that may be unapplied: set retention.bytes=-1"
     if is_source and _retention_ms(config) < _DAY_MS:

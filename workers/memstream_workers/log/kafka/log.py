@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from aiokafka import TopicPartition
 
 from memstream._kafka import Connection, Outgoing, Writer
-from memstream.errors import InvalidInput
+from memstream.errors import InvalidInput, SetupError
 from memstream_workers import metrics
 from memstream_workers.keys import slot
 from memstream_workers.log.base import (
@@ -31,13 +31,14 @@ from memstream_workers.log.kafka.inbox import Inbox
 from memstream_workers.log.kafka.intake import Intake
 from memstream_workers.log.kafka.reader import Message, Spans, read
 from memstream_workers.log.kafka.share import Membership
-from memstream_workers.log.kafka.tasks import together
+from memstream_workers.log.kafka.tasks import persist, together
 from memstream_workers.records import Record, encode
 from memstream_workers.settings import Settings
 
 _EVENT_BYTES = 512
 """A typical event. A log record's events are not counted before ingest decodes it."""
 _RETENTION_EVERY_S = 60
+_PARTITIONS_EVERY_S = 2
 
 
 class _SinkHandler:
@@ -115,6 +116,7 @@ class KafkaLog(Log):
         await together(
             self._feed("ingest", self._topic, _SinkHandler(sink)).run(),
             self._feed("intake", self._sources, intake).run(),
+            self._watch_partitions(),
         )
 
     async def announce(self, news: Sequence[Applied]) -> None:
@@ -129,7 +131,8 @@ class KafkaLog(Log):
 
     async def follow(self, follower: Follower) -> None:
         topic, group = self._settings.applied_topic, self._settings.group("ingest")
-        await Following(self._broker, topic, group, self._log, follower).run()
+        following = Following(self._broker, topic, group, self._log, follower)
+        await together(following.run(), self._watch_partitions())
 
     async def share(self, role: str) -> Share:
         topic, group = self._settings.log_topic, self._settings.group(role)
@@ -202,6 +205,17 @@ class KafkaLog(Log):
         inbox = Inbox(size, size * _EVENT_BYTES, wait.total_seconds())
         group = self._settings.group(role)
         return Feed(self._broker, group, topics, handler, inbox, self._session_s)
+
+    async def _watch_partitions(self) -> None:
+        """Processes that disagreed on the number would give one scope two writers."""
+        while True:
+            now = await persist(lambda: self._broker.partitions(self._topic))
+            if len(now) != self.partitions:
+                raise SetupError(
+                    f"{self._settings.log_topic} went from {self.partitions} to {len(now)} "
+                    "partitions while in use; restart every memstream process"
+                )
+            await asyncio.sleep(_PARTITIONS_EVERY_S)
 
     async def _first_times(self, spans: Spans) -> dict[TopicPartition, float]:
         """The time of each span's first record. A stalled partition's is read only once."""

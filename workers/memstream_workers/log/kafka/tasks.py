@@ -2,30 +2,27 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 from memstream.errors import Unavailable
 from memstream_workers import metrics
+from memstream_workers.retry import until_available
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
-
-_MAX_PAUSE_S = 2.0
 
 
 async def persist(attempt: Callable[[], Awaitable[T]]) -> T:
     """Try until Kafka is back."""
-    pause_s = 0.1
-    while True:
+
+    async def counted() -> T:
         try:
             return await attempt()
-        except Unavailable as error:
+        except Unavailable:
             metrics.ERRORS.labels("kafka").inc()
-            logger.warning("%s; trying again", error)
-        await asyncio.sleep(pause_s)
-        pause_s = min(pause_s * 2, _MAX_PAUSE_S)
+            raise
+
+    return await until_available("kafka", counted)
 
 
 async def together(*jobs: Coroutine[Any, Any, None]) -> None:

@@ -1,0 +1,39 @@
+# The only run against a Milvus server and the Docker image. CI itself uses Milvus Lite.
+name: Compose
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+
+permissions:
+  contents: read
+
+jobs:
+  contract:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - name: Start the stack
+        run: docker compose up --build --detach --wait --wait-timeout 600
+      - name: Write and search through the containers
+        run: |
+          post() { curl --fail-with-body --silent --json "$2" "http://127.0.0.1:8700/v1/$1"; }
+          post 'events?wait=refined' '{"scope": "ci", "text": "The kiln was relined."}'
+          post search '{"scope": "ci", "query": "kiln"}' | grep relined
+      - name: Install
+        run: |
+          python -m pip install uv
+          uv venv
+          uv pip install --group dev --editable .
+      - name: Run the contract suites
+        run: .venv/bin/pytest tests/contract tests/log
+        env:
+          MEMSTREAM_TEST_STACK: external
+      - name: Show the logs
+        if: failure()
+        run: docker compose logs --no-color --tail 200

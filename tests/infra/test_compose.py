@@ -1,0 +1,68 @@
+"""docker-compose.yml, as far as it can be checked without a Docker engine."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from memstream_workers.settings import Settings, load_settings
+from support.stack import Stack, program
+
+ROOT = Path(__file__).resolve().parents[2]
+ROLES = ("ingest", "refine", "tiering", "dreaming")
+
+
+@pytest.fixture(scope="module")
+def services():
+    command = [program("docker-compose"), "config", "--format", "json"]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return json.loads(done.stdout)["services"]
+
+
+def test_every_service_is_pinned_probed_and_on_loopback(services):
+    others = {"api", "kafka", "milvus", "etcd", "minio", "prometheus", "grafana"}
+    assert set(services) == others | set(ROLES)
+    for name, service in services.items():
+        assert "build" in service or re.search(r":(v?\d+\.\d+\.\d+|RELEASE\..+)$", service["image"])
+        assert service["healthcheck"]["test"], name
+        assert any(volume["type"] == "volume" for volume in service["volumes"]), name
+        assert all(port["host_ip"] == "127.0.0.1" for port in service.get("ports", ())), name
+        for volume in service["volumes"]:
+            assert volume["type"] == "volume" or Path(volume["source"]).exists()
+
+
+def test_each_role_runs_and_can_be_scaled(services):
+    for role in ROLES:
+        assert services[role]["command"] == ["worker", role]
+        assert not {"ports", "container_name"} & set(services[role])
+
+
+def test_memstream_accepts_its_environment(services, monkeypatch):
+    environment = services["api"]["environment"]
+    for name in [name for name in os.environ if name.startswith("MEMSTREAM_")]:
+        monkeypatch.delenv(name)
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    assert load_settings().kafka in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+    declared = {f"MEMSTREAM_{name.upper()}" for name in Settings.model_fields}
+    assert {name for name in environment if name.startswith("MEMSTREAM_")} <= declared
+
+
+def test_an_external_stack_points_at_these_services(services, tmp_path):
+    with Stack(tmp_path, external=True) as stack:
+        for name in ("kafka", "milvus", "minio", "prometheus"):
+            assert [int(port["published"]) for port in services[name]["ports"]] == [
+                stack.ports[name]
+            ]
+        password = services["minio"]["environment"]["MINIO_ROOT_PASSWORD"]
+        assert stack.env("minio")["AWS_SECRET_ACCESS_KEY"] == password
+
+
+def test_prometheus_accepts_its_configuration():
+    config = ROOT / "infra" / "prometheus" / "prometheus.yml"
+    done = subprocess.run([program("promtool"), "check", "config", config], capture_output=True)
+    assert done.returncode == 0, done.stdout + done.stderr
