@@ -120,6 +120,11 @@ class Connection:
         except (errors.KafkaError, OSError) as error:
             cause = str(error) or f"no answer in {self.timeout_s:g} s"
             raise Unavailable(f"Kafka at {self.brokers} is unavailable: {cause}") from None
+        except RuntimeError as error:
+            # uvloop raises this for a write to a connection that has just been lost.
+            if "the handler is closed" not in str(error):
+                raise
+            raise Unavailable(f"Kafka at {self.brokers} closed the connection") from None
 
     async def explain_refusal(self) -> None:
         """Raise SetupError if a broker turns down our TLS or SASL, which aiokafka only logs."""

@@ -2,14 +2,34 @@
 
 import asyncio
 import random
+import socket
 import subprocess
 import sys
 
+import pytest
+import uvloop
+
 from memstream._kafka import Connection, Outgoing, Writer
+from memstream.errors import Unavailable
 from memstream_workers.log.kafka import KafkaLog
 from memstream_workers.log.kafka.faust_app import StreamApp
 from memstream_workers.log.kafka.feed import Feed
+from memstream_workers.settings import Settings
 from support.logs import RecordingSink, drained, eventually, numbered, record, running
+
+
+def test_a_connection_lost_under_uvloop_is_an_outage():
+    async def write_after_the_close():
+        ours, theirs = socket.socketpair()
+        theirs.close()
+        _, writer = await asyncio.open_connection(sock=ours)
+        writer.close()
+        await writer.wait_closed()
+        with Connection(Settings(kafka="127.0.0.1")).translated():
+            writer.write(b"late")
+
+    with pytest.raises(Unavailable):
+        uvloop.run(write_after_the_close())
 
 
 async def test_faust_can_load_its_driver():

@@ -5,6 +5,7 @@ unused offsets of compacted and transactional topics. The `Listener` commits ins
 """
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, Protocol
 
@@ -21,6 +22,9 @@ from memstream_workers.log.kafka.reader import Message
 from memstream_workers.log.kafka.tasks import stop_within
 
 _STOP_S = 5
+
+# Faust's classes log every step of their lives under the name of their subclass's module.
+logging.getLogger(__name__).setLevel(logging.ERROR)
 
 
 class Listener(Protocol):

@@ -6,6 +6,7 @@ in each partition, and reads for itself whatever lies between a cursor and what 
 
 import asyncio
 import contextlib
+import importlib
 import logging
 import time
 from collections import defaultdict
@@ -140,9 +141,12 @@ class Feed:
         return dict(self._lease.cursors)
 
     async def _stream(self) -> None:
-        # Importing Faust takes a second, which only ingest workers should pay.
+        # Faust is slow to import: only ingest pays for it, and the event loop keeps running.
+        await asyncio.to_thread(importlib.import_module, f"{__package__}.faust_app")
         from memstream_workers.log.kafka.faust_app import StreamApp
 
+        # An app that starts during an outage is slow to stop, and logs a page of tracebacks.
+        await self._broker.partitions(self._topics)
         connection = self._broker.connection
         options = group_options(connection, self._group, self._session_s)
         self._app = StreamApp(self._topics, options, self)

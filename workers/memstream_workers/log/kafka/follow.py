@@ -17,7 +17,7 @@ from memstream_workers.log.kafka.tasks import persist, together
 
 logger = logging.getLogger(__name__)
 
-_CONFIRM_EVERY_S = 0.125
+_CONFIRM_EVERY_S = 0.2
 
 
 class Following:
