@@ -16,6 +16,7 @@ import uvicorn
 from memstream.errors import SetupError
 from memstream_workers import monitor, refine
 from memstream_workers.api.app import api_app, worker_app
+from memstream_workers.api.guard import check_exposure
 from memstream_workers.embedding.quick import quick_embedder
 from memstream_workers.ingest import worker as ingest
 from memstream_workers.logs import configure_logging
@@ -52,6 +53,8 @@ class _Server(uvicorn.Server):
 def run_process(settings: Settings, roles: Collection[str], *, api: bool) -> None:
     """Returns after SIGINT or SIGTERM. An unexpected error ends the process."""
     configure_logging(settings)
+    if api:
+        check_exposure(settings)
     # A search would otherwise wait 5 ms for the GIL each time that ingest has it.
     sys.setswitchinterval(0.001)
     with _bind(settings.host, settings.port if api else settings.metrics_port) as listener:

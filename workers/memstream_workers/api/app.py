@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 
 from memstream.events import Event
-from memstream_workers.api import memories, probes, recall, tiering
+from memstream_workers.api import backup, console, mcp, memories, operating, probes, recall, tiering
 from memstream_workers.api.errors import handle_errors
 from memstream_workers.api.guard import Guard
 from memstream_workers.api.reading import Reading
@@ -14,7 +14,7 @@ from memstream_workers.api.services import Services
 from memstream_workers.api.writing import Writing
 from memstream_workers.runtime import Runtime
 
-_ROUTERS = (memories.router, recall.router, tiering.router, probes.router)
+_ROUTES = (memories, recall, tiering, backup, operating, console, probes)
 
 
 class _Api(FastAPI):
@@ -29,8 +29,8 @@ def routes() -> FastAPI:
     """The API without anything behind it, which is enough to describe it."""
     # The stock documentation pages load scripts from the network.
     app = _Api(title="memstream", version=version("memstream"), docs_url=None, redoc_url=None)
-    for router in _ROUTERS:
-        app.include_router(router)
+    for module in _ROUTES:
+        app.include_router(module.router)
     handle_errors(app)
     return app
 
@@ -39,6 +39,7 @@ def api_app(runtime: Runtime) -> FastAPI:
     app = routes()
     app.state.runtime = runtime
     app.state.services = Services(runtime, Reading(runtime), Writing(runtime))
+    mcp.install(app)
     app.add_middleware(Guard, settings=runtime.settings)
     return app
 

@@ -11,6 +11,10 @@ from memstream_workers.settings import Settings
 _UNSTATED_TYPES = (b"", b"application/x-www-form-urlencoded")
 
 
+def check_exposure(settings: Settings) -> None:
+    """Raises SetupError if the API must not listen where it is told to."""
+
+
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app

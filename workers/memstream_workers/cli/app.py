@@ -1,11 +1,12 @@
 """Every command, by name. A command imports anything heavy only when it runs."""
 
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from memstream_workers.cli import importing, memories, serving
+from memstream_workers.cli import agents, importing, keys, lifecycle, memories, operating, serving
 
 app = typer.Typer(
     help="Long-term memory for AI agents. Client commands reach the server at MEMSTREAM_URL.",
@@ -14,9 +15,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-_PANELS = {
+_PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
     "Run": [serving.serve, serving.worker],
-    "Use": [
+    "Write and read": [
         importing.send,
         importing.import_,
         memories.search,
@@ -24,11 +25,16 @@ _PANELS = {
         memories.forget,
         memories.stats,
     ],
-    "Operate": [memories.tier],
+    "Connect an agent": [*agents.COMMANDS],
+    "Keep": [*lifecycle.COMMANDS],
+    "Operate": [*operating.COMMANDS, *keys.COMMANDS],
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, rich_help_panel=panel)
+        else:
+            app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 
 
 def _show_version(asked: bool) -> None:

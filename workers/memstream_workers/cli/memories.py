@@ -117,9 +117,3 @@ def stats(scope: AnyScope = None, as_json: AsJson = False) -> None:
     """Count memories by tier."""
     with Client() as client:
         print_fields(client.stats(scope), as_json=as_json)
-
-
-def tier(scope: AnyScope = None, as_json: AsJson = False) -> None:
-    """Run one tiering pass now."""
-    with Client() as client:
-        print_fields(client.tier(scope), as_json=as_json)

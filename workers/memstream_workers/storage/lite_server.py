@@ -114,7 +114,7 @@ def _sync_writes_before_deletes() -> None:
 
 
 def _exit_with_parent() -> None:
-    sys.stdin.buffer.read()
+    os.read(sys.stdin.fileno(), 1)
     # No flush: the parent's log replays whatever is lost, and a restart must not wait for us.
     os._exit(0)
 

@@ -1,0 +1,7 @@
+"""MCP over streamable HTTP."""
+
+from fastapi import FastAPI
+
+
+def install(app: FastAPI) -> None:
+    pass
