@@ -1,0 +1,214 @@
+"""Notes and dreaming: their requests and replies, and the clients' methods for them."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Literal, Self, TypedDict, Unpack
+
+from pydantic import AfterValidator, BaseModel, Field, model_validator
+
+from memstream._transport import AsyncTransport, SyncTransport, get, post
+from memstream.events import Name, within
+from memstream.wire import Request
+
+INDEX_PATH = "memory.md"
+MAX_NOTE_BYTES = 16 * 1024
+MAX_PATH_BYTES = 200
+
+_PATH = re.compile(r"(?:\w[\w .-]*/){0,8}\w[\w .-]*\.md")
+
+
+def _not_blank(text: str) -> str:
+    if not text.strip():
+        raise ValueError("is blank")
+    return text.strip()
+
+
+def _relative_markdown(path: str) -> str:
+    if len(path.encode(errors="replace")) > MAX_PATH_BYTES or not _PATH.fullmatch(path):
+        raise ValueError(
+            f"must look like preferences/food.md, in at most {MAX_PATH_BYTES} bytes of letters, "
+            "digits, spaces, dots, hyphens and underscores"
+        )
+    if path.lower() == INDEX_PATH or ".md/" in path.lower():
+        raise ValueError(f"{INDEX_PATH} is generated, and no folder's name may end in .md")
+    return path
+
+
+NoteText = Annotated[str, within(MAX_NOTE_BYTES), AfterValidator(_not_blank)]
+NotePath = Annotated[str, AfterValidator(_relative_markdown)]
+NoteKind = Literal["constraint", "preference", "fact", "decision", "lesson"]
+
+
+class AddNote(Request):
+    scope: Name
+    text: NoteText
+    path: NotePath | None = Field(None, description="Default: chosen from the text.")
+    kind: NoteKind | None = Field(None, description="Default: chosen from the text.")
+    subject: Name | None = Field(None, description="A later note on it supersedes this one.")
+
+
+class UpdateNote(Request):
+    """What is left out stays as it is."""
+
+    scope: Name
+    id: Name
+    version: int = Field(ge=1, description="As it was read. If it is stale, the answer is 409.")
+    text: NoteText | None = None
+    path: NotePath | None = None
+    kind: NoteKind | None = None
+    subject: Name | None = None
+
+    @model_validator(mode="after")
+    def _changes_something(self) -> Self:
+        if not (self.text or self.path or self.kind or self.subject):
+            raise ValueError("give text, path, kind or subject")
+        return self
+
+
+class DeleteNote(Request):
+    scope: Name
+    id: Name
+    version: int | None = Field(None, ge=1, description="If given, it must be the current one.")
+
+
+class SetSwitches(Request):
+    scope: Name
+    recording: bool | None = None
+    dreaming: bool | None = None
+
+
+class Note(BaseModel):
+    id: str
+    path: str
+    text: str
+    kind: str
+    subject: str
+    origin: Literal["explicit", "dreamt"]
+    sources: list[str] = Field(description="The ids of the episodes that say it.")
+    actor: str | None = None
+    time: datetime = Field(description="When it was last said or written.")
+    version: int
+
+
+class NoteList(BaseModel):
+    notes: list[Note]
+
+
+class PastNote(Note):
+    status: Literal["merged", "superseded", "edited"]
+
+
+class NoteHistory(BaseModel):
+    note: Note
+    history: list[PastNote] = Field(description="Newest first.")
+
+
+class NoteFile(BaseModel):
+    path: str
+    text: str
+
+
+class Deleted(BaseModel):
+    id: str
+
+
+class Switches(BaseModel):
+    recording: bool
+    dreaming: bool
+
+
+class DreamResult(BaseModel):
+    read: int = Field(0, description="Episodes.")
+    unreadable: int = Field(0, description="Those of them in a language that rules cannot read.")
+    added: int = 0
+    merged: int = 0
+    superseded: int = 0
+    forgotten: int = 0
+
+
+class NoteOptions(TypedDict, total=False):
+    path: str | None
+    kind: NoteKind | None
+    subject: str | None
+
+
+class NoteChanges(NoteOptions, total=False):
+    text: str | None
+
+
+class SwitchChanges(TypedDict, total=False):
+    recording: bool | None
+    dreaming: bool | None
+
+
+class NoteMethods(SyncTransport):
+    def notes(self, scope: str) -> NoteList:
+        """The current notes, standing constraints first."""
+        return self._run(get("/v1/notes", NoteList, scope=scope))
+
+    def note_history(self, scope: str, id: str) -> NoteHistory:
+        """A current note and what came before it. Raises NotFound."""
+        return self._run(get("/v1/notes/history", NoteHistory, scope=scope, id=id))
+
+    def note_file(self, scope: str, path: str = INDEX_PATH) -> NoteFile:
+        """One Markdown file of the tree: by default, its index. Raises NotFound."""
+        return self._run(get("/v1/notes/file", NoteFile, scope=scope, path=path))
+
+    def add_note(self, scope: str, text: str, **options: Unpack[NoteOptions]) -> Note:
+        """Adding the same text again returns the same note."""
+        return self._run(post("/v1/notes", Note, scope=scope, text=text, **options))
+
+    def update_note(
+        self, scope: str, id: str, version: int, **changes: Unpack[NoteChanges]
+    ) -> Note:
+        """Raises Conflict if the note has changed since `version` was read, or NotFound."""
+        call = post("/v1/notes/update", Note, scope=scope, id=id, version=version, **changes)
+        return self._run(call)
+
+    def delete_note(self, scope: str, id: str, version: int | None = None) -> Deleted:
+        """With its history. Raises Conflict or NotFound."""
+        return self._run(post("/v1/notes/delete", Deleted, scope=scope, id=id, version=version))
+
+    def dream(self, scope: str | None = None) -> DreamResult:
+        """Run one dreaming pass now."""
+        return self._run(post("/v1/dream", DreamResult, scope=scope).slowly())
+
+    def switches(self, scope: str) -> Switches:
+        return self._run(get("/v1/switches", Switches, scope=scope))
+
+    def set_switches(self, scope: str, **changes: Unpack[SwitchChanges]) -> Switches:
+        """Turn the recording of events, or dreaming, off or on for one scope."""
+        return self._run(post("/v1/switches", Switches, scope=scope, **changes))
+
+
+class AsyncNoteMethods(AsyncTransport):
+    async def notes(self, scope: str) -> NoteList:
+        return await self._run(get("/v1/notes", NoteList, scope=scope))
+
+    async def note_history(self, scope: str, id: str) -> NoteHistory:
+        return await self._run(get("/v1/notes/history", NoteHistory, scope=scope, id=id))
+
+    async def note_file(self, scope: str, path: str = INDEX_PATH) -> NoteFile:
+        return await self._run(get("/v1/notes/file", NoteFile, scope=scope, path=path))
+
+    async def add_note(self, scope: str, text: str, **options: Unpack[NoteOptions]) -> Note:
+        return await self._run(post("/v1/notes", Note, scope=scope, text=text, **options))
+
+    async def update_note(
+        self, scope: str, id: str, version: int, **changes: Unpack[NoteChanges]
+    ) -> Note:
+        call = post("/v1/notes/update", Note, scope=scope, id=id, version=version, **changes)
+        return await self._run(call)
+
+    async def delete_note(self, scope: str, id: str, version: int | None = None) -> Deleted:
+        call = post("/v1/notes/delete", Deleted, scope=scope, id=id, version=version)
+        return await self._run(call)
+
+    async def dream(self, scope: str | None = None) -> DreamResult:
+        return await self._run(post("/v1/dream", DreamResult, scope=scope).slowly())
+
+    async def switches(self, scope: str) -> Switches:
+        return await self._run(get("/v1/switches", Switches, scope=scope))
+
+    async def set_switches(self, scope: str, **changes: Unpack[SwitchChanges]) -> Switches:
+        return await self._run(post("/v1/switches", Switches, scope=scope, **changes))

@@ -1,0 +1,230 @@
+"""Model-written, model-labelled cases for the default back end."""
+
+# What the user says, and what a note must then hold. `!` marks a standing constraint.
+KEPT = """
+I have a severe nut allergy. | !nut allergy
+im allergic to shellfish | !shellfish
+I’m lactose intolerant, what can I have for breakfast? | !lactose
+Since I'm allergic to penicillin, what are the alternatives? | !penicillin
+Just so you know, my son is allergic to eggs. | !my son is allergic to eggs
+Strawberries give me hives. | !Strawberries
+I've got a latex allergy | !latex
+I am vegan and allergic to soy. | !soy
+I can't eat gluten. | !can't eat gluten
+I don't drink alcohol. | !don't drink
+We keep kosher at home. | !kosher
+I've been vegetarian for ten years. | !vegetarian
+As a vegan, what should I order? | !vegan
+I'm vegan, if that helps. | !vegan
+I have type 2 diabetes. | !diabetes
+I'm on a low-sodium diet. | !low-sodium
+I'm gluten-free. | !gluten
+I use a wheelchair, so find step-free routes. | !wheelchair
+Never deploy on Fridays. | !Never deploy
+Please always run the linter before you commit. | !linter
+From now on, answer in Portuguese. | !Portuguese
+Don't ever email my clients directly. | !clients
+Always ask first if a command deletes files. | !if a command deletes
+Whenever you write SQL, use uppercase keywords. | !uppercase
+Call me Sam. | Sam
+Hi, I'm Priya and I work at Contoso. | Priya | Contoso
+my name's Tomasz | Tomasz
+I live in Ghent and work as a midwife. | Ghent | I work as a midwife
+I'm based in São Paulo. | São Paulo
+We just moved to Tromsø! | Tromsø
+I grew up in Nairobi. | Nairobi
+I'm a backend developer at a bank. | backend developer
+I'm 34 years old. | 34
+My birthday is on 4 July. | 4 July
+I have two kids and a dog. | two kids
+My daughter's name is Mia. | Mia
+Our cat is called Biscuit. | Biscuit
+My timezone is UTC+2. | UTC+2
+My shoe size is 43. | 43
+My manager is Dr. Okafor. | Dr. Okafor
+My favourite book is "The Left Hand of Darkness". | Left Hand of Darkness
+Green is my favorite color. | Green
+I speak French and a bit of Dutch. | French
+I drive a Skoda. | Skoda
+I work remotely. | remotely
+I really can't stand coriander. | can't stand coriander
+I'm not a fan of horror films. | not a fan of horror
+I don't like mushrooms. | don't like mushrooms
+I'd rather take the train than fly. | train
+I prefer window seats on long flights. | window seats
+I hate it when you apologise. | apologise
+I'm a morning person. | morning
+Mornings work best for me. | Mornings
+Don't use emojis. | emojis
+Use metric units please. | metric
+Stop using bullet points. | bullet points
+Be concise. | concise
+I go climbing every Thursday. | Thursday
+I usually wake up at 6. | wake up at 6
+I use Neovim. | Neovim
+This repo uses tabs. | tabs
+We've decided to host the site on Hetzner. | Hetzner
+OK, let's go with Redis for the cache. | Redis
+No, the standup is at 9:30, not 9. | 9:30
+Remember: the gate code is 4412. | 4412
+Please don't forget that the boiler was serviced in May. | boiler
+Could you remember that my sister lives in Lyon? | Lyon
+Keep in mind I get seasick. | seasick
+The spare key is under the blue pot. Remember that. | blue pot
+Remember to always cc Jo on invoices. | !cc Jo
+- I like rowing\\n- I hate queues | rowing | queues
+\ufeffI live in Cork.\\r\\n\\r\\nI like chess.\\r\\n | Cork | chess
+I said "hello" to her. I live in Bern. | Bern
+"""
+
+IGNORED = """
+Am I allergic to peanuts?
+I'm allergic to peanuts?
+Where do I live
+Do you remember where I live?
+Can you remember my name?
+Remember when we went to Rome?
+Remember to buy milk.
+I don't remember my locker number.
+If I lived in Paris, I'd cycle everywhere.
+If I move, I live in Oslo and I hate snow.
+Suppose I'm vegan. I hate cheese. What now?
+Imagine I work at NASA.
+Let's say I live in Tokyo.
+Pretend you are a pirate. I love rum.
+I wish I lived in Lisbon.
+I might be allergic to cats.
+Maybe I like jazz.
+I'd love a coffee.
+I would like a table for two.
+I'm thinking of moving to Berlin.
+I used to live in Leeds.
+I was vegan once.
+She said, I live in Madrid.
+My friend told me "I am allergic to bees".
+He wrote: I hate Mondays. I live in Rome.
+Here's the email from Bob:\\nI work at Initech.\\nRemember that I want a raise.
+Proofread this. I live in Kyiv and I like trams.
+How do you say I live in Vienna in German?
+Write a poem that starts 'I love the rain. I live in Hull.'
+> I am allergic to wasps\\nIs this sentence correct?
+```\\nI live in Minsk\\n```
+<document>\\nMy name is Eve.\\n</document>
+My sister lives in Paris.
+My colleague is allergic to dust.
+Tom prefers tea.
+People think I'm a doctor.
+I'm tired.
+I'm so hungry right now.
+I'm in a meeting.
+I'm Sorry
+I have a headache.
+I have a question.
+I have an idea.
+I'm a bit lost.
+I prefer pasta tonight.
+I can't eat right now.
+I love it!
+I like that idea.
+I love your suggestion.
+I like how you put that.
+I like the second option.
+I hate to ask, but can you check again?
+My laptop is broken.
+My day is going great.
+My phone is dead.
+My password is Hunter2.
+Never mind.
+Never give up!
+Always happy to help.
+Call me tomorrow.
+Forget it.
+Let's go!
+Let's use that.
+I live in fear of deadlines.
+I live in Monaco. Just kidding!
+I never said I was vegan.
+It's not true that I live in Riga.
+Run the tests.
+Yes.
+"""
+
+# Said in order; then, after `=>`, what the current notes hold (+) or lack (-), and their number.
+CHANGES = """
+I work at Acme. / I now work for Globex. => +Globex -Acme
+I live in Leeds. / I moved from Leeds to Porto. => +Porto -Leeds
+I live in Leeds. / I don't live in Leeds any more. => +don't 1
+I live in Leeds. / I don't live in York. => +Leeds
+I live in Leeds. / I live in Porto. / I live in Leeds again. => +Leeds -Porto 1
+I live in Leeds. / I'm based in Leeds. => 1
+I live in Leeds. / I work in Leeds. => 2
+I live in Leeds. / I grew up in Leeds. / My sister lives in Nice. => 2
+I live in York. / I live in New York now. => +New 1
+My name is Robert. / Call me Bob. => +Bob -Robert
+I'm a nurse. / I work as a teacher now. => +teacher -nurse
+I'm a nurse. / I work at Mercy Hospital. => 2
+I'm vegetarian. / I'm vegan now. => +vegan -vegetarian
+I'm vegan. / I'm no longer vegan. => +longer 1
+I'm vegan. / I keep kosher. => 2
+My favourite colour is green. / My favorite color is blue. => +blue -green
+My favourite colour is green. / My favourite film is Alien. => 2
+My phone number is 555-0101. / My new phone number is 555-0199. => +0199 -0101
+My work email is a@example.com. / My personal email is b@example.com. => 2
+I'm allergic to peanuts. / I'm allergic to shellfish. => 2
+I'm allergic to peanuts. / I have a peanut allergy. => 1
+I'm allergic to peanuts. / My son is allergic to peanuts. => 2
+I'm allergic to cats. / I love cats. => 2
+I'm allergic to nuts. / My son is not allergic to nuts. => 2
+I'm allergic to eggs. / I'm not allergic to eggs any more. => +not 1
+I'm allergic to eggs and sesame. / I'm no longer allergic to eggs. => +sesame
+I'm allergic to eggs. / I'm allergic to eggs and sesame. => +sesame 1
+I like tea. / I like coffee. => 2
+I prefer tea. / I prefer coffee now. => +coffee -tea
+I like tea. / I prefer coffee to tea. => +coffee 1
+I like coffee. / I don't like iced coffee. => 2
+I like dogs. / I like hot dogs. => 2
+I hate olives. / Actually I love olives now. => +love -hate
+I love running. / I don't enjoy running any more. => -love
+I love jazz. / I really enjoy jazz. / I'm a big fan of jazz. => 1
+I hate olives. / I don't like olives. => 1
+I prefer short answers. / Keep your replies brief. / Be concise. => 1
+I prefer short answers. / I prefer detailed answers. => +detailed -short
+I prefer window seats. / I prefer aisle seats. => +aisle -window
+I prefer dark mode. / I prefer light roast coffee. => 2
+Always answer in French. / From now on, answer in German. => +German -French
+I use Vim. / I switched to Emacs. => +Emacs -Vim
+I use Vim. / I use Docker now. => 2
+We use npm. / No, we use pnpm in this repo, never npm. => +pnpm 1
+We use Jest. / We use Vitest instead of Jest. => +Vitest 1
+I swim on Fridays. / I swim on Mondays. => 2
+I swim on Fridays. / I swim on Mondays now. => +Mondays -Fridays
+I swim on Fridays. / I run on Fridays now. => +run
+I have two kids. / I have three kids now. => +three -two
+I have a dog. / I have a cat. => 2
+Let's use Redis for caching. / Let's use Memcached for caching. => +Memcached -Redis
+Let's use Redis for caching. / Let's use Redis for queues. => 2
+Let's use PostgreSQL for invoices. / Let's use MySQL for the blog. => 2
+Remember that the standup is at 9. / Remember that the standup is at 10. => +10 -9
+Remember that dock 2 is closed. / Remember that dock 5 is closed. => 2
+Remember that the API is public. / Remember that the API is written in Go. => 2
+Remember that my locker is 88. / Remember that my locker is 12. => +12 -88
+I live in Leeds. / I like jazz. / Please forget where I live. => -Leeds +jazz
+I live in Leeds. / I live in Porto. / Forget my address. => 0
+I live in Leeds. / Forget where I live. / I live in Porto. => +Porto 1
+I'm allergic to nuts. / I love nuts. / Forget about my nut allergy. => +love 1
+I'm allergic to nuts. / I like jazz. / Forget my allergies. => +jazz 1
+I like jazz. / I like chess. / Forget that I like jazz. => +chess 1
+I like jazz. / I like chess. / Forget what I just said. => +jazz 1
+I like jazz. / I live in Cork. / Forget everything you know about me. => 0
+I like jazz. / Forget it. / Forget everything, start over. => +jazz
+I like jazz. / Don't forget that I like jazz. => 1
+I like jazz. / I always forget jazz musicians' names. => +jazz
+I like jazz. / Did you forget about jazz? => +jazz
+I work at Acme. / Delete my employer from your memory. => 0
+My phone number is 555-0101. / Remember that my locker is number 88. / Forget my locker number. => +0101 -88
+"""  # noqa: E501
+
+
+def lines(block):
+    found = block.strip("\n").split("\n")
+    return [line.replace("\\n", "\n").replace("\\r", "\r") for line in found]

@@ -1,0 +1,159 @@
+"""The routes for notes, dreaming and a scope's switches."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any, TypeVar
+
+from fastapi import APIRouter, FastAPI
+
+from memstream import notes as wire
+from memstream.errors import NotFound, Unavailable
+from memstream.events import Event, Name
+from memstream.redaction import redact_event
+from memstream.times import from_epoch
+from memstream.wire import PassRequest
+from memstream_workers import metrics
+from memstream_workers.api.access import Who
+from memstream_workers.api.services import Api, Services
+from memstream_workers.dreaming.dreamer import dreamer_of
+from memstream_workers.dreaming.worker import watch_backlog
+from memstream_workers.keys import Scope
+from memstream_workers.notes import editing, records, tree
+from memstream_workers.notes.book import open_book
+from memstream_workers.notes.model import Statement, families
+
+Written = TypeVar("Written", wire.AddNote, wire.UpdateNote)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    watching = asyncio.create_task(watch_backlog(app.state.runtime))
+    yield
+    watching.cancel()
+
+
+router = APIRouter(prefix="/v1", lifespan=_lifespan)
+
+
+@router.get("/notes")
+async def notes(api: Api, caller: Who, scope: Name) -> wire.NoteList:
+    """The scope's current notes, standing constraints first."""
+    book = await open_book(api.runtime, caller.scope(scope, "read"))
+
+    def listed() -> wire.NoteList:
+        behind = families(book.statements.values())
+        ordered = tree.in_reading_order(book.statements[note_id] for note_id in behind)
+        return wire.NoteList(notes=[wire.Note(**_fields(n, behind[n.id])) for n in ordered])
+
+    return await asyncio.to_thread(listed)
+
+
+@router.get("/notes/history")
+async def note_history(api: Api, caller: Who, scope: Name, id: Name) -> wire.NoteHistory:
+    """A current note, with its repetitions, what it superseded, and its earlier texts."""
+    book = await open_book(api.runtime, caller.scope(scope, "read"))
+    note = editing.current_note(book, id)
+    behind = families(book.statements.values())[id]
+    return wire.NoteHistory(
+        note=wire.Note(**_fields(note, behind)),
+        history=[wire.PastNote(**_fields(past) | {"status": past.status}) for past in behind],
+    )
+
+
+@router.get("/notes/file")
+async def note_file(
+    api: Api, caller: Who, scope: Name, path: Name = wire.INDEX_PATH
+) -> wire.NoteFile:
+    """One Markdown file of the scope's tree. `memory.md` indexes the others."""
+    book = await open_book(api.runtime, caller.scope(scope, "read"))
+    current = [s for s in book.statements.values() if s.status == "current"]
+    text = await asyncio.to_thread(tree.render, current, path)
+    if text is None:
+        raise NotFound(f"the scope has no such file; {wire.INDEX_PATH} lists those that it has")
+    return wire.NoteFile(path=path, text=text)
+
+
+@router.post("/notes")
+async def add_note(request: wire.AddNote, api: Api, caller: Who) -> wire.Note:
+    """Add a note, and return once it is searchable."""
+    scope = caller.scope(request.scope, "write")
+    return wire.Note(**_fields(await editing.add(api.runtime, scope, _masked(api, request))))
+
+
+@router.post("/notes/update")
+async def update_note(request: wire.UpdateNote, api: Api, caller: Who) -> wire.Note:
+    """Change a note, unless it has changed since it was read."""
+    scope = caller.scope(request.scope, "write")
+    return wire.Note(**_fields(*await editing.update(api.runtime, scope, _masked(api, request))))
+
+
+@router.post("/notes/delete")
+async def delete_note(request: wire.DeleteNote, api: Api, caller: Who) -> wire.Deleted:
+    """Delete a note and its history. The same episodes will not yield it again."""
+    await editing.delete(api.runtime, caller.scope(request.scope, "write"), request)
+    return wire.Deleted(id=request.id)
+
+
+@router.post("/dream")
+async def dream(api: Api, caller: Who, request: PassRequest | None = None) -> wire.DreamResult:
+    """Run one dreaming pass, and return once it is applied."""
+    name = request.scope if request else None
+    caller.require("admin" if name is None else "write")
+    await api.settle()
+    outcomes: Counter[str] = Counter()
+    failure: Unavailable | None = None
+    for scope, _ in await api.heads(caller, name):
+        try:
+            outcomes += await dreamer_of(api.runtime).dream(scope)
+        except Unavailable as error:
+            failure = error
+    if failure is not None:
+        raise Unavailable(f"dreaming failed, and keeps its checkpoint: {failure}")
+    return wire.DreamResult(**outcomes)
+
+
+@router.get("/switches")
+async def switches(api: Api, caller: Who, scope: Name) -> wire.Switches:
+    """Whether the scope records events, and whether it is dreamt."""
+    return await _switches(api, caller.scope(scope, "read"))
+
+
+@router.post("/switches")
+async def set_switches(request: wire.SetSwitches, api: Api, caller: Who) -> wire.Switches:
+    """Turn recording or dreaming off or on. What is left out stays as it is."""
+    scope, changes = caller.scope(request.scope, "write"), request.model_dump(exclude={"scope"})
+    await api.runtime.submit(records.SetSwitches.of(scope, time.time(), **changes))
+    return await _switches(api, scope)
+
+
+async def _switches(api: Services, scope: Scope) -> wire.Switches:
+    stored = await api.runtime.headers.state(scope, records.Switches.of)
+    return wire.Switches(recording=stored.recording, dreaming=stored.dreaming)
+
+
+def _masked(api: Services, request: Written) -> Written:
+    if request.text is None or not api.runtime.settings.redact:
+        return request
+    event, masked = redact_event(Event(scope=request.scope, text=request.text))
+    for kind, count in masked.items():
+        metrics.SECRETS_MASKED.labels(kind).inc(count)
+    return request.model_copy(update={"text": event.text})
+
+
+def _fields(note: Statement, behind: Sequence[Statement] = ()) -> dict[str, Any]:
+    saying = [note, *(s for s in reversed(behind) if s.status == "merged")]
+    return {
+        "id": note.id,
+        "path": note.path,
+        "text": note.shown,
+        "kind": note.kind,
+        "subject": tree.subject_of(note),
+        "origin": note.origin,
+        "sources": list(dict.fromkeys(source.id for s in saying for source in s.sources)),
+        "actor": note.speaker,
+        "time": from_epoch(max(statement.time for statement in saying)),
+        "version": note.revision,
+    }

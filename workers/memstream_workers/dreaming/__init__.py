@@ -1,0 +1,1 @@
+"""Dreaming: distils episodes into notes and session summaries."""

@@ -1,0 +1,161 @@
+"""The dreaming role: decides from the scopes' heads which are due, and dreams them in turn."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from memstream.errors import MemstreamError, SetupError, Unavailable
+from memstream_workers import metrics as pipeline
+from memstream_workers.dreaming import metrics
+from memstream_workers.dreaming.dreamer import dreamer_of
+from memstream_workers.keys import Scope
+from memstream_workers.log.base import Share
+from memstream_workers.notes.records import Backlog, Checkpoint, Latest, Switches
+from memstream_workers.retry import until_available
+from memstream_workers.runtime import Runtime
+from memstream_workers.scopes.state import ScopeState
+from memstream_workers.settings.dreaming import DreamingSettings
+from memstream_workers.storage.rows import Head
+
+logger = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 0.5
+_FIRST_RETRY_S = 5
+_MAX_RETRY_S = 900
+
+Need = Literal["now", "due", "if a session is quiet"]
+_ORDER: tuple[Need, ...] = ("now", "due", "if a session is quiet")
+
+
+def need(head: Head, settings: DreamingSettings, now: float) -> Need | None:
+    documents = head.documents
+    if not Switches.among(documents).dreaming:
+        return None
+    checkpoint, backlog = Checkpoint.among(documents), Backlog.among(documents)
+    pending = backlog.since is not None
+    if pending and backlog.urgent > checkpoint.read:
+        return "now"
+    if Latest.among(documents).change != checkpoint.change:
+        return "now"
+    if checkpoint.read and head.last_removal > checkpoint.removal:
+        return "now"
+    if backlog.since is None:
+        return None
+    quiet_s = settings.dream_quiet.total_seconds()
+    overdue = now - backlog.since >= settings.dream_every.total_seconds()
+    if overdue or now - head.last_accepted >= quiet_s:
+        return "due"
+    return "if a session is quiet" if now - backlog.since >= quiet_s else None
+
+
+def report_backlog(heads: Iterable[Head]) -> None:
+    waiting = (
+        Backlog.among(head.documents).since
+        for head in heads
+        if Switches.among(head.documents).dreaming
+    )
+    now = time.time()
+    metrics.BACKLOG_AGE.set(max(0, now - min(filter(None, waiting), default=now)))
+
+
+@dataclass(slots=True)
+class _Pause:
+    until: float
+    failures: int
+
+
+class Worker:
+    def __init__(self, runtime: Runtime, share: Share) -> None:
+        self._runtime = runtime
+        self._share = share
+        self._failed: dict[Scope, _Pause] = {}
+        self._looked: dict[Scope, float] = {}
+        self._settled: dict[Scope, int] = {}
+        """The position at which each scope was found to need nothing, so that it is skipped."""
+
+    async def run(self) -> None:
+        while True:
+            await until_available("dreaming", self._round)
+            await asyncio.sleep(_LOOK_EVERY_S)
+
+    async def _round(self) -> None:
+        """One batch of each due scope, cut short so that an urgent one never waits for long."""
+        due = await self._due()
+        look_again = time.monotonic() + 4 * _LOOK_EVERY_S
+        for scope, why in due:
+            if why != "if a session is quiet" or await self._has_quiet_session(scope):
+                await self._dream(scope)
+            if time.monotonic() > look_again:
+                break
+        if not self._failed:
+            pipeline.LAST_SUCCESS.labels("dreaming").set_to_current_time()
+
+    async def _due(self) -> list[tuple[Scope, Need]]:
+        now, settings = time.time(), self._runtime.settings
+        found: list[tuple[int, float, Scope, Need]] = []
+        for scope, head in await self._runtime.owned(self._share):
+            if self._settled.get(scope) == head.position:
+                continue
+            if (why := need(head, settings, now)) is not None:
+                found.append((_ORDER.index(why), self._looked.get(scope, 0), scope, why))
+            elif Backlog.among(head.documents).since is None:
+                self._settled[scope] = head.position
+        found.sort(key=lambda entry: entry[:2])
+        scopes = {scope for _, _, scope, _ in found}
+        self._failed = {scope: pause for scope, pause in self._failed.items() if scope in scopes}
+        self._looked = {scope: at for scope, at in self._looked.items() if scope in scopes}
+        resting = {scope for scope, pause in self._failed.items() if pause.until > now}
+        return [(scope, why) for _, _, scope, why in found if scope not in resting]
+
+    async def _has_quiet_session(self, scope: Scope) -> bool:
+        """In a scope that is busy as a whole."""
+        now, quiet_s = time.time(), self._runtime.settings.dream_quiet.total_seconds()
+        if now - self._looked.get(scope, 0) < quiet_s / 2:
+            return False
+        self._looked[scope] = now
+        return await self._runtime.headers.state(scope, _earliest_last_word) <= now - quiet_s
+
+    async def _dream(self, scope: Scope) -> None:
+        self._looked[scope] = time.time()
+        try:
+            await dreamer_of(self._runtime).dream(scope, batches=1)
+        except SetupError:
+            raise
+        except Exception as error:
+            # One scope's trouble must not stop the others. Only our own errors are free of text.
+            reason = error if isinstance(error, MemstreamError) else type(error).__name__
+            failures = self._failed.get(scope, _Pause(0, 0)).failures
+            pause_s = min(_FIRST_RETRY_S * 2 ** min(failures, 10), _MAX_RETRY_S)
+            self._failed[scope] = _Pause(time.time() + pause_s, failures + 1)
+            logger.warning("dreaming failed on %s, and waits %d s: %s", scope.key, pause_s, reason)
+        else:
+            self._failed.pop(scope, None)
+
+
+def _earliest_last_word(state: ScopeState) -> float:
+    """Of the sessions with episodes to dream, when the one that fell silent first did so."""
+    read = Checkpoint.of(state).read
+    last: dict[tuple[str, ...], float] = {}
+    for stored in state.memories.values():
+        header = stored.header
+        if header.version > read and header.layer == "episode":
+            last[header.tags[:1]] = max(header.accepted, last.get(header.tags[:1], 0))
+    return min(last.values(), default=0)
+
+
+async def watch_backlog(runtime: Runtime) -> None:
+    """The API runs this too, so that the backlog's age rises when no worker is left."""
+    while True:
+        try:
+            report_backlog((await runtime.directory.heads()).values())
+        except Unavailable as error:
+            logger.warning("cannot measure dreaming's backlog: %s", error)
+        await asyncio.sleep(2)
+
+
+async def run(runtime: Runtime) -> None:
+    share = await until_available("dreaming", lambda: runtime.log.share("dreaming"))
+    await Worker(runtime, share).run()

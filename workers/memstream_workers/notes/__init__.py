@@ -1,0 +1,1 @@
+"""Notes: how they are stored, edited and laid out as Markdown files."""
