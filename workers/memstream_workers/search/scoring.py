@@ -21,20 +21,22 @@ from memstream_workers.search.vectors import deep_cosines, quick_cosines
 MAX_QUERY_CHARS = 4000
 """The rest of a longer query is not read."""
 
-KEYWORDS, DEEP, QUICK, SESSION = 0.6, 0.7, 0.3, 0.25
+KEYWORDS, DEEP, QUICK, SESSION = 0.4, 0.8, 0.2, 0.25
+ALL_KEYWORDS = 1.0
+"""For holding every keyword, so that chance likeness of vectors does not beat a literal match."""
 NEIGHBOURS = {-2: 0.25, -1: 0.5, 1: 0.3, 2: 0.15}
 """What a turn inherits from the turn this many places after it."""
 
 # A preference adds a constant, and a fraction of what the memory's text has earned. The fraction
 # keeps it soft in a small scope, where all scores are low.
-ACTOR = (1.0, 0.75)
-ROLE = (0.25, 0.25)
+ACTOR = (1.0, 1.0)
+ROLE = (0.5, 0.5)
 TIME = (2.0, 1.0)
 MENTION = 0.25
 """How much of `ACTOR` goes to a turn in which someone else speaks of the actor."""
 RECENCY = 0.75
 """The fraction of its score that an infinitely old memory loses under a half-life."""
-SPREAD = (0.25, 1.0)
+SPREAD = (0.5, 2.0)
 """How hard hits are spread over sessions of long turns: for a question, and for a long message."""
 
 SHORT_TURN_CHARS = 200
@@ -68,15 +70,16 @@ def score(pool: Pool, query: Query) -> Scores:
     asked = np.unique(query_terms(text))
     topic = np.setdiff1d(asked, names, assume_unique=True)
     keywords = Keywords(pool, topic if len(topic) else asked)
-    bm25 = keywords.chunk_scores()
+    bm25, coverage = keywords.chunk_scores(), keywords.coverage()
     gist = _keyword_words(text, set(topic.tolist()))
     quick = quick_cosines(pool, quick_embedder().embed([gist or text])[0])
     deep, refined = deep_cosines(pool, query.deep)
     meaning = np.where(refined[pool.owners], deep, quick)
 
     quick_z = _standardised(pool.best_chunk(quick), COSINE_NOISE)
+    bm25_z = _standardised(pool.best_chunk(bm25), BM25_NOISE)
     signals = {
-        "keywords": KEYWORDS * _standardised(pool.best_chunk(bm25), BM25_NOISE),
+        "keywords": KEYWORDS * bm25_z + ALL_KEYWORDS * pool.best_chunk(coverage) ** 2,
         "quick": (QUICK + DEEP * ~refined) * quick_z,
         "deep": DEEP * _deep_z(pool.best_chunk(deep), refined, quick_z),
     }
@@ -86,7 +89,7 @@ def score(pool: Pool, query: Query) -> Scores:
     # A long query is a message: its dates and pronouns are passing remarks, not the request.
     focus = min(1.0, QUESTION_WORDS / max(len(_WORD.findall(text)), 1))
     signals["neighbours"] = terse * _inherited(pool, summed(signals))
-    signals["session"] = SESSION * _session_z(pool, keywords)
+    signals["session"] = terse * SESSION * _session_z(pool, keywords)
 
     earned = np.maximum(summed(signals), 0)
     if actors:
@@ -102,7 +105,6 @@ def score(pool: Pool, query: Query) -> Scores:
         signals["recency"] = -RECENCY * faded * np.abs(summed(signals))
 
     exact = exact_matches(pool, identifiers(text))
-    coverage = keywords.coverage()
     return Scores(
         signals=signals,
         relevance=np.maximum(pool.best_chunk(_relevance(meaning, coverage)), 0.9 * exact),
@@ -155,9 +157,9 @@ def _inherited(pool: Pool, own: Floats) -> Floats:
 
 def _session_z(pool: Pool, keywords: Keywords) -> Floats:
     session_z = np.zeros(len(pool))
-    if len(pool.turns):
-        scores = keywords.session_scores()[pool.sessions[pool.turns]]
-        session_z[pool.turns] = _standardised(scores, BM25_NOISE)
+    if (inside := pool.sessions > 0).any():
+        scores = keywords.session_scores()[pool.sessions[inside]]
+        session_z[inside] = _standardised(scores, BM25_NOISE)
     return session_z
 
 
