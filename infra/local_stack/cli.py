@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
     scrape = commands.add_parser("scrape", help="set the processes that Prometheus scrapes")
     scrape.add_argument("targets", nargs="*", metavar="HOST:PORT")
     which = commands.add_parser("which", help="print a program's path, installing it if missing")
-    which.add_argument("program", choices=install.PACKAGES)
+    which.add_argument("program", choices=install.PROGRAMS)
     return parser
 
 
@@ -59,7 +59,7 @@ def _service(name: str) -> str:
 def _run(args: argparse.Namespace) -> None:
     if args.command == "install":
         install.kafka_jars()
-        for program in install.PACKAGES:
+        for program in install.PROGRAMS:
             install.program(program)
         return
     if args.command == "which":

@@ -1,5 +1,6 @@
 """Fetch the services' programs, once, into a cache outside the checkout."""
 
+import contextlib
 import fcntl
 import hashlib
 import os
@@ -14,9 +15,9 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "mems
 PACKAGES = {
     "minio": "minio-server",
     "prometheus": "prometheus",
-    "promtool": "prometheus",
     "docker-compose": "docker-compose",
 }
+PROGRAMS = (*PACKAGES, "promtool")
 _POM = Path(__file__).with_name("pom.xml")
 _COPY_JARS = "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:copy-dependencies"
 _MIN_JAVA = 17
@@ -37,12 +38,12 @@ class StackError(Exception):
     pass
 
 
-def run(*command: object, env: dict[str, str] | None = None) -> str:
+def run(*command: object, env: dict[str, str] | None = None, cwd: Path | None = None) -> str:
     """Run a program quietly, and show its output only if it fails."""
     words = [str(word) for word in command]
     try:
         done = subprocess.run(
-            words, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+            words, env=env, cwd=cwd, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
         )
     except OSError as error:
         raise StackError(f"cannot run {words[0]}: {error.strerror}") from None
@@ -52,6 +53,8 @@ def run(*command: object, env: dict[str, str] | None = None) -> str:
 
 
 def program(name: str) -> Path:
+    if name == "promtool":
+        return Path(shutil.which(name) or _once(name, _fetch_promtool) / "usr" / "bin" / name)
     return _conda(PACKAGES[name]) / "bin" / name
 
 
@@ -85,6 +88,26 @@ def _conda(package: str) -> Path:
             run(sys.executable, "-c", _RATTLER, prefix, package, env=env)
 
     return _once(package.replace("=", "-"), fetch)
+
+
+def _fetch_promtool(folder: Path) -> None:
+    """conda-forge's Prometheus lacks it. Unpacking the system's package takes no root."""
+    if not shutil.which("apt-get"):
+        raise StackError("promtool is missing: install Prometheus, and put promtool on PATH")
+    lists = folder / "lists"
+    (lists / "partial").mkdir(parents=True)
+    private = ("-o", f"Dir::State::Lists={lists}", "-o", f"Dir::Cache={lists}")
+    # One unreachable source fails the update, though another may have the package.
+    with contextlib.suppress(StackError):
+        run("apt-get", *private, "update")
+    try:
+        run("apt-get", *private, "download", "promtool", cwd=folder)
+    except StackError:
+        run("apt-get", *private, "download", "prometheus", cwd=folder)
+    for archive in folder.glob("*.deb"):
+        run("dpkg-deb", "--extract", archive, folder)
+        archive.unlink()
+    shutil.rmtree(lists)
 
 
 def _fetch_rattler(folder: Path) -> None:

@@ -221,7 +221,7 @@ class Writer:
 
     async def close(self) -> None:
         self._discard(self._producer)
-        await asyncio.gather(*self._closing)
+        await asyncio.gather(*self._closing, return_exceptions=True)
 
     def _extend(self, deadline: asyncio.Timeout) -> None:
         """The time-out is for silence: a long write that makes progress may take longer."""
@@ -265,9 +265,11 @@ async def _abandon(producer: Any) -> None:
 
     # `stop` waits until everything queued is delivered, so fail the queue first.
     producer._message_accumulator.fail_all(errors.KafkaError("the connection was given up"))
-    with contextlib.suppress(Exception):
-        await asyncio.wait_for(producer.stop(), 1)
-    await producer.client.close()
+    try:
+        with contextlib.suppress(Exception):
+            await asyncio.wait_for(producer.stop(), 1)
+    finally:
+        await producer.client.close()
 
 
 def _mark_seen(ack: "asyncio.Future[Any]") -> None:

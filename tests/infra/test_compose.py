@@ -48,8 +48,12 @@ def test_memstream_accepts_its_environment(services, monkeypatch):
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
     assert load_settings().kafka in services["kafka"]["environment"]["KAFKA_ADVERTISED_LISTENERS"]
+
+
+def test_the_environment_names_only_declared_settings(services):
     declared = {f"MEMSTREAM_{name.upper()}" for name in Settings.model_fields}
-    assert {name for name in environment if name.startswith("MEMSTREAM_")} <= declared
+    named = {name for name in services["api"]["environment"] if name.startswith("MEMSTREAM_")}
+    assert named - declared == set()
 
 
 def test_an_external_stack_points_at_these_services(services, tmp_path):

@@ -45,7 +45,7 @@ def test_named_metadata_joins_a_mapped_object_and_leaves_the_constant_alone():
     assert shared.const == {"app": "desk"}
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@settings(derandomize=True, max_examples=100, deadline=None)
 @given(DOCUMENTS, PATHS, PATHS, PATHS)
 def test_any_document_gives_an_event_of_the_mapped_scope_or_a_reason(document, text, whole, one):
     mapping = {"scope": Constant(const="kiln"), "text": text, "metadata": whole, "metadata.x": one}

@@ -22,6 +22,7 @@ from memstream_workers.log.kafka.reader import Message
 from memstream_workers.log.kafka.tasks import stop_within
 
 _STOP_S = 5
+_SILENT_S = 60
 
 # Faust's classes log every step of their lives under the name of their subclass's module.
 logging.getLogger(__name__).setLevel(logging.ERROR)
@@ -121,27 +122,46 @@ class StreamApp(faust.App):
     async def run_until_crash(self, connection: Connection) -> None:
         """Raises Unavailable, after which a new app may do better, or SetupError."""
         starting = asyncio.create_task(self.start())
-        crashed = asyncio.create_task(self._crashed.wait())
         try:
-            await asyncio.wait([starting, crashed], return_when=asyncio.FIRST_COMPLETED)
             with connection.translated():
-                if starting.done():
-                    starting.result()
-                await crashed
+                while not self.crashed:
+                    await asyncio.sleep(0.5)
+                    if starting.done():
+                        starting.result()
+                    await self._raise_group_errors()
                 raise self._crash_reason or RuntimeError("no reason was given")
         except (SetupError, Unavailable):
             raise
         except Exception as error:
             raise Unavailable(f"Faust stopped: {type(error).__name__}") from error
         finally:
-            crashed.cancel()
             await stop_within(self.stop(), _STOP_S)
             starting.cancel()
 
     async def commit_positions(self, positions: Positions) -> None:
         """Raises KafkaError, for one thing if the group has moved on without this member."""
+        await self._on_consumer(lambda consumer: consumer.commit(positions))
+
+    async def _raise_group_errors(self) -> None:
+        """aiokafka halts a member until its error is collected, and Faust never collects one."""
+
+        def collect(consumer: Any) -> None:
+            if consumer and consumer._coordinator:
+                consumer._coordinator.check_errors()
+
+        if not self.crashed:
+            async with asyncio.timeout(_SILENT_S):
+                await self._on_consumer(collect)
+
+    async def _on_consumer(self, action: Callable[[Any], Any]) -> None:
         thread = self.consumer._thread  # type: ignore[attr-defined]
-        await thread.call_thread(thread._ensure_consumer().commit, positions)
+        try:
+            await thread.call_thread(action, thread._consumer)
+        except asyncio.CancelledError:
+            # A stopping thread cancels its calls, which must not end the caller's task.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise aiokafka.errors.KafkaError("the consumer has stopped") from None
 
     async def _assigned(self, _app: Any, /, *signalled: Any, **_: Any) -> None:
         await self.listener.on_assigned({TopicPartition(*tp) for tp in signalled[0]})

@@ -72,9 +72,7 @@ class KafkaLog(Log):
         self._exit = contextlib.AsyncExitStack()
         self._accepted_at: dict[tuple[TopicPartition, int], float] = {}
         self._retention_due = 0.0
-        # Below this level these libraries log the records themselves, which hold users' text.
-        for library in ("aiokafka", "faust", "mode"):
-            logging.getLogger(library).setLevel(logging.WARNING)
+        _quieten_libraries(debug=settings.log_level == "debug")
 
     async def start(self) -> None:
         """Raises SetupError if the topics or our access to them will not do."""
@@ -231,3 +229,12 @@ class KafkaLog(Log):
 
 def _by_number(positions: Positions) -> Offsets:
     return {partition.partition: offset for partition, offset in positions.items()}
+
+
+def _quieten_libraries(*, debug: bool) -> None:
+    # Below this level they log the records themselves, which hold users' text.
+    for library in ("aiokafka", "faust", "mode"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+    if not debug:
+        # It logs each retry of an outage, dozens a second. We report the outage ourselves.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
