@@ -77,6 +77,7 @@ def deliver_all(entries: Iterable[Entry], deliver: Deliver, report: Report) -> N
                 entry.file.skip(entry.line, Skip(refused[index], damaged=True))
             else:
                 entry.file.events += 1
+                report.events += 1
                 report.scopes[entry.event.scope] += 1
 
 

@@ -49,6 +49,7 @@ class Report:
     files: list[FileReport] = field(default_factory=list)
     scopes: Counter[str] = field(default_factory=Counter)
     """The events that got through, by scope."""
+    events: int = 0
 
     def start_file(self, name: str) -> FileReport:
         self.files.append(FileReport(name))

@@ -1,0 +1,1 @@
+"""memstream behind other libraries' interfaces. Each module needs the extra of its name."""

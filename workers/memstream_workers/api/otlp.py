@@ -1,0 +1,133 @@
+"""The OTLP/HTTP receiver: GenAI spans become events."""
+
+import asyncio
+import zlib
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from google.protobuf.json_format import MessageToDict, MessageToJson
+from google.protobuf.message import DecodeError, Message
+from google.rpc.status_pb2 import Status
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import (
+    ExportTraceServiceRequest,
+    ExportTraceServiceResponse,
+)
+
+from memstream import wire
+from memstream.errors import InvalidInput
+from memstream.events import Name
+from memstream.importers.base import Fields, Skip, first_of, split_long
+from memstream.jsonio import loads
+from memstream.otlp.conversation import SCOPE_ATTRIBUTE, to_events
+from memstream.otlp.spans import Span, read_resource_spans
+from memstream_workers.api.access import Who
+from memstream_workers.api.errors import TooLarge
+from memstream_workers.api.services import Api
+
+router = APIRouter(prefix="/v1")
+
+_PROTOBUF = "application/x-protobuf"
+_NO_SCOPE = f"no scope: add ?scope= to the endpoint, or set {SCOPE_ATTRIBUTE} or user.id on spans"
+_INVALID_ARGUMENT = 3
+_GZIP_OR_ZLIB = 32 + zlib.MAX_WBITS
+_BODY = {"required": True, "content": {_PROTOBUF: {}, "application/json": {}}}
+
+# Why each span was refused, by the span's identity.
+_Refused = dict[object, str]
+
+
+@router.post("/traces", openapi_extra={"requestBody": _BODY})
+async def traces(
+    request: Request,
+    api: Api,
+    caller: Who,
+    scope: Annotated[Name | None, Query(description="For spans without `memstream.scope`.")] = None,
+) -> Response:
+    """Accept OpenTelemetry spans, and keep the messages and tool calls in them."""
+    caller.require("write")
+    is_protobuf = "protobuf" in request.headers.get("content-type", "").lower()
+    encoding = request.headers.get("content-encoding", "identity").lower()
+    try:
+        events, refused = await asyncio.to_thread(
+            _convert, await request.body(), encoding, is_protobuf, scope
+        )
+    except InvalidInput as error:
+        return _answer(Status(code=_INVALID_ARGUMENT, message=str(error)), is_protobuf, 400)
+    accepted = 0
+    for start in range(0, len(events), wire.MAX_EVENTS):
+        batch = events[start : start + wire.MAX_EVENTS]
+        # A later span may repeat what was forgotten since, and must not bring it back.
+        result = await api.writing.send(caller, [fields for _, fields in batch], revive=False)
+        accepted += result.accepted
+        refused |= {batch[each.index][0].span_id: each.error for each in result.rejected}
+    reply = ExportTraceServiceResponse()
+    if refused:
+        cause = next(iter(refused.values()))
+        if not accepted:  # Exporters log a failure, but most ignore a partial success.
+            return _answer(Status(code=_INVALID_ARGUMENT, message=cause), is_protobuf, 400)
+        reply.partial_success.rejected_spans = len(refused)
+        reply.partial_success.error_message = cause
+    return _answer(reply, is_protobuf)
+
+
+def _convert(
+    body: bytes, encoding: str, is_protobuf: bool, scope: str | None
+) -> tuple[list[tuple[Span, Fields]], _Refused]:
+    spans: list[Span] = []
+    refused: _Refused = {}
+    for group in _decode(_inflate(body, encoding), is_protobuf):
+        for span in read_resource_spans(group):
+            if isinstance(span, Skip):
+                refused[len(refused)] = span.reason
+            else:
+                spans.append(span)
+    events: list[tuple[Span, Fields]] = []
+    for span, outcome in to_events(spans, scope):
+        if isinstance(outcome, Skip):
+            if outcome.damaged:
+                refused[span.span_id] = outcome.reason
+        elif outcome["scope"] is None:
+            refused[span.span_id] = _NO_SCOPE
+        else:
+            events += ((span, part) for part in split_long(outcome))
+    return events, refused
+
+
+def _inflate(body: bytes, encoding: str) -> bytes:
+    if encoding in ("identity", "none", ""):
+        return body
+    if encoding not in ("gzip", "deflate"):
+        raise InvalidInput("the content encoding must be gzip, deflate or none")
+    inflater = zlib.decompressobj(_GZIP_OR_ZLIB)
+    try:
+        plain = inflater.decompress(body, wire.MAX_BODY_BYTES + 1)
+    except zlib.error:
+        raise InvalidInput(f"the body is not valid {encoding}") from None
+    if len(plain) > wire.MAX_BODY_BYTES:
+        raise TooLarge
+    if not inflater.eof or inflater.unused_data:
+        raise InvalidInput(f"the body is not one whole {encoding} stream")
+    return plain
+
+
+def _decode(body: bytes, is_protobuf: bool) -> list[Any]:
+    try:
+        export = (
+            MessageToDict(ExportTraceServiceRequest.FromString(body))
+            if is_protobuf
+            else loads(body)
+        )
+    except DecodeError:
+        raise InvalidInput("the body is not an OTLP ExportTraceServiceRequest") from None
+    if export == {}:
+        return []
+    groups = first_of(export, "resourceSpans", "batches") if isinstance(export, dict) else None
+    if not isinstance(groups, list):
+        raise InvalidInput("resourceSpans: must be an array")
+    return groups
+
+
+def _answer(message: Message, is_protobuf: bool, status: int = 200) -> Response:
+    if is_protobuf:
+        return Response(message.SerializeToString(), status, media_type=_PROTOBUF)
+    return Response(MessageToJson(message, indent=None), status, media_type="application/json")
