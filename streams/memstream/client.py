@@ -6,8 +6,9 @@ from typing import Any, TypedDict, Unpack
 
 from memstream import wire
 from memstream._sending import EventLike, Sending
-from memstream._transport import AsyncTransport, Call, SyncTransport, get, post
+from memstream._transport import Call, get, post
 from memstream.events import Role
+from memstream.notes import AsyncNoteMethods, NoteMethods
 
 Moment = datetime | str | float
 Scopes = str | Sequence[str]
@@ -72,7 +73,7 @@ def _context(scope: Scopes, query: str, options: ContextOptions) -> Call[wire.Co
     return post("/v1/context", wire.Context, query=query, **_scopes(scope), **options)
 
 
-class Client(SyncTransport):
+class Client(NoteMethods):
     """A client that blocks. One may be shared between threads."""
 
     def send(
@@ -138,7 +139,7 @@ class Client(SyncTransport):
         return self._run(post("/v1/tier", wire.TierResult, scope=scope).slowly())
 
 
-class AsyncClient(AsyncTransport):
+class AsyncClient(AsyncNoteMethods):
     """`Client`, for asyncio."""
 
     async def send(

@@ -17,6 +17,7 @@ from memstream.errors import SetupError
 from memstream_workers import monitor, refine
 from memstream_workers.api.app import api_app, worker_app
 from memstream_workers.api.guard import check_exposure
+from memstream_workers.dreaming import worker as dreaming
 from memstream_workers.embedding.quick import quick_embedder
 from memstream_workers.ingest import worker as ingest
 from memstream_workers.logs import configure_logging
@@ -27,15 +28,11 @@ from memstream_workers.tiering import worker as tiering
 logger = logging.getLogger(__name__)
 
 
-async def _not_yet(runtime: Runtime) -> None:
-    pass
-
-
 ROLES: dict[str, Callable[[Runtime], Coroutine[Any, Any, None]]] = {
     "ingest": ingest.run,
     "refine": refine.run,
     "tiering": tiering.run,
-    "dreaming": _not_yet,
+    "dreaming": dreaming.run,
 }
 
 _THREADS = 32

@@ -6,7 +6,17 @@ from typing import Any
 from fastapi import FastAPI
 
 from memstream.events import Event
-from memstream_workers.api import backup, console, mcp, memories, operating, probes, recall, tiering
+from memstream_workers.api import (
+    backup,
+    console,
+    mcp,
+    memories,
+    notes,
+    operating,
+    probes,
+    recall,
+    tiering,
+)
 from memstream_workers.api.errors import handle_errors
 from memstream_workers.api.guard import Guard
 from memstream_workers.api.reading import Reading
@@ -14,7 +24,7 @@ from memstream_workers.api.services import Services
 from memstream_workers.api.writing import Writing
 from memstream_workers.runtime import Runtime
 
-_ROUTES = (memories, recall, tiering, backup, operating, console, probes)
+_ROUTES = (memories, recall, notes, tiering, backup, operating, console, probes)
 
 
 class _Api(FastAPI):

@@ -1,9 +1,12 @@
 """Search and fetch, over both tiers."""
 
+import asyncio
+import sys
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import cache, partial
 from typing import TypeVar
 
 from memstream import wire
@@ -15,10 +18,11 @@ from memstream_workers.api.touches import Touches
 from memstream_workers.keys import Scope
 from memstream_workers.memory import Memory
 from memstream_workers.runtime import Runtime
+from memstream_workers.scopes.big import BigScope, fits
 from memstream_workers.scopes.mirror import View
 from memstream_workers.search.context import Context, build_context
 from memstream_workers.search.index import Index
-from memstream_workers.search.query import Query, Ranked
+from memstream_workers.search.query import Query
 from memstream_workers.search.ranking import rank
 
 T = TypeVar("T")
@@ -30,58 +34,85 @@ class Reading:
         self.touches = Touches(runtime)
 
     async def read(
-        self, scopes: Sequence[Scope], after: str | None, use: Callable[[list[Index]], T]
+        self,
+        scopes: Sequence[Scope],
+        after: str | None,
+        use: Callable[[list[Index]], T],
+        excerpt: Callable[[BigScope], list[Memory]] | None = None,
     ) -> tuple[T, wire.Read]:
-        """Call `use` in a thread with the scopes' indexes. Also says what it could not see."""
+        """Call `use` in a thread with the scopes' indexes. Also says what it could not see.
+
+        The index of a scope too big for the cache holds only what `excerpt` picks from it.
+        """
         runtime, status = self._runtime, wire.Read()
         if after and not await runtime.news.wait(from_cursor(after), runtime.wait_timeout_s):
             status.cursor = after
             status.warnings.append("the write named by `after` has not been applied yet")
 
+        indexes: dict[Scope, Index] = {}
+        for scope in scopes:
+            if excerpt and not fits(
+                await runtime.directory.head(scope), runtime.settings.cache_bytes
+            ):
+                big = await runtime.headers.state(scope, partial(BigScope, runtime.store))
+                indexes[scope] = await asyncio.to_thread(_indexed, big, excerpt)
+                status.warnings += big.unreadable.values()
+
         def run(views: list[View]) -> T:
             status.warnings += [why for view in views for why in view.state.unreadable.values()]
-            return use([view.index for view in views])
+            indexes.update((view.state.scope, view.index) for view in views)
+            return use([indexes[scope] for scope in scopes])
 
-        result = await runtime.views.views(scopes, run)
+        result = await runtime.views.views([s for s in scopes if s not in indexes], run)
         status.partial = bool(status.warnings)
         return result, status
 
-    def embedded(self, query: Query) -> Query:
-        """Blocks. Search goes on without the deep model while that is loading or failing."""
+    def _embedded(self, query: Query) -> Callable[[], Query]:
+        """The query with its deep vector, worked out by the first thread to ask."""
         model = self._runtime.model.loaded
-        if model is None or not query.text.strip():
-            return query
-        try:
-            return replace(query, deep=model.embed_query(query.text))
-        except Exception:
-            metrics.ERRORS.labels("embedding").inc()
-            return query
+
+        @cache
+        def embedded() -> Query:
+            if model is None or not query.text.strip():
+                return query
+            try:
+                return replace(query, deep=model.embed_query(query.text))
+            except Exception:  # Keywords and quick vectors still answer.
+                metrics.ERRORS.labels("embedding").inc()
+                return query
+
+        return embedded
 
     async def search(self, caller: Caller, request: wire.SearchRequest) -> wire.SearchResult:
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
-
-        def run(indexes: list[Index]) -> list[Ranked]:
-            return rank(indexes, self.embedded(_query(request)))
-
+        query = self._embedded(_query(request))
         with metrics.SEARCH_LATENCY.time():
-            ranked, status = await self.read(scopes, request.after, run)
+            ranked, status = await self.read(
+                scopes,
+                request.after,
+                lambda indexes: rank(indexes, query()),
+                lambda big: big.for_search(query()),
+            )
         self.touches.note((scopes[each.index], each.memory) for each in ranked)
         hits = [present.hit(scopes[each.index], each, explain=request.explain) for each in ranked]
         return wire.SearchResult(hits=hits, **dict(status))
 
     async def context(self, caller: Caller, request: wire.ContextRequest) -> wire.Context:
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
+        query = self._embedded(Query(request.query, _now(request), layers=request.layers or None))
 
-        def run(indexes: list[Index]) -> Context:
+        def build(indexes: list[Index]) -> Context:
             return build_context(
                 indexes,
-                self.embedded(Query(request.query, _now(request), layers=request.layers or None)),
+                query(),
                 session=request.session,
                 max_tokens=request.max_tokens,
                 environment=request.environment,
             )
 
-        built, status = await self.read(scopes, request.after, run)
+        built, status = await self.read(
+            scopes, request.after, build, lambda big: big.for_context(query(), request.session)
+        )
         shown = [(scopes[index], memory) for index, memory in built.sources]
         self.touches.note(shown)
         sources = [
@@ -92,22 +123,28 @@ class Reading:
 
     async def fetch(self, caller: Caller, request: wire.FetchRequest) -> wire.FetchResult:
         scope = caller.scope(request.scope, "read")
-
-        def run(indexes: list[Index]) -> list[Memory]:
-            found = (indexes[0].get(keys.memory_key(id_)) for id_ in dict.fromkeys(request.ids))
-            now = time.time()
-            return [
-                memory
-                for memory in found
-                if memory and memory.header.layer in ("episode", "note")
-                if not memory.header.expired(now)
-            ]
-
-        found, status = await self.read([scope], request.after, run)
+        wanted = [keys.memory_key(id_) for id_ in dict.fromkeys(request.ids)]
+        found, status = await self.by_keys(scope, wanted, request.after)
         self.touches.note((scope, memory) for memory in found)
-        span = request.start, 1 << 62 if request.end is None else request.end
+        span = request.start, sys.maxsize if request.end is None else request.end
         memories = [present.memory(scope, memory, span) for memory in found]
         return wire.FetchResult(memories=memories, **dict(status))
+
+    async def by_keys(
+        self, scope: Scope, wanted: Sequence[str], after: str | None = None
+    ) -> tuple[list[Memory], wire.Read]:
+        def pick(indexes: list[Index]) -> list[Memory]:
+            found, now = filter(None, map(indexes[0].get, wanted)), time.time()
+            shown = (memory for memory in found if memory.header.layer in ("episode", "note"))
+            return [memory for memory in shown if not memory.header.expired(now)]
+
+        return await self.read([scope], after, pick, lambda big: big.by_keys(wanted))
+
+
+def _indexed(big: BigScope, excerpt: Callable[[BigScope], list[Memory]]) -> Index:
+    index = Index()
+    index.put(excerpt(big))
+    return index
 
 
 def _epoch(moment: datetime | None) -> float | None:

@@ -11,6 +11,7 @@ from memstream.times import from_epoch
 from memstream_workers.api import present
 from memstream_workers.api.access import Who
 from memstream_workers.api.services import Api, reply
+from memstream_workers.scopes.big import BigScope
 from memstream_workers.search.sessions import list_sessions, read_session
 
 router = APIRouter(prefix="/v1")
@@ -39,6 +40,7 @@ async def sessions(
         [caller.scope(scope, "read")],
         after,
         lambda indexes: list_sessions(indexes[0], clock=time.time(), limit=limit, cursor=page),
+        BigScope.outline,
     )
     listed = [
         wire.Session(
@@ -71,6 +73,9 @@ async def session(
         lambda indexes: read_session(
             indexes[0], session, clock=time.time(), limit=limit, cursor=page
         ),
+        lambda big: big.outline(session),
     )
-    memories = [present.memory(owner, memory) for memory in found.items]
+    # A big scope's outline has no texts.
+    whole, _ = await api.reading.by_keys(owner, [memory.header.key for memory in found.items])
+    memories = [present.memory(owner, memory) for memory in whole]
     return reply(wire.SessionPage(memories=memories, next=found.cursor, **dict(status)))

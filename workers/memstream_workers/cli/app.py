@@ -6,7 +6,18 @@ from typing import Annotated
 
 import typer
 
-from memstream_workers.cli import agents, importing, keys, lifecycle, memories, operating, serving
+from memstream_workers.cli import (
+    agents,
+    demo,
+    evaluating,
+    importing,
+    keys,
+    lifecycle,
+    memories,
+    notes,
+    operating,
+    serving,
+)
 
 app = typer.Typer(
     help="Long-term memory for AI agents. Client commands reach the server at MEMSTREAM_URL.",
@@ -16,7 +27,7 @@ app = typer.Typer(
 )
 
 _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
-    "Run": [serving.serve, serving.worker],
+    "Run": [serving.serve, serving.worker, demo.demo, evaluating.eval_],
     "Write and read": [
         importing.send,
         importing.import_,
@@ -24,9 +35,10 @@ _PANELS: dict[str, list[Callable[..., None] | typer.Typer]] = {
         memories.fetch,
         memories.forget,
         memories.stats,
+        notes.notes,
     ],
     "Connect an agent": [*agents.COMMANDS],
-    "Keep": [*lifecycle.COMMANDS],
+    "Keep": [notes.dream, *lifecycle.COMMANDS],
     "Operate": [*operating.COMMANDS, *keys.COMMANDS],
 }
 for panel, commands in _PANELS.items():

@@ -7,12 +7,13 @@ from collections.abc import Mapping, Sequence
 from memstream_workers import metrics
 from memstream_workers.embedding.packing import unit_rows, unpack
 from memstream_workers.embedding.quick import quick_embedder
+from memstream_workers.ingest import handlers
 from memstream_workers.ingest.edit import Edit
-from memstream_workers.ingest.handlers import HANDLERS
 from memstream_workers.ingest.ledgers import Ledger, Ledgers
 from memstream_workers.ingest.positions import Progress
 from memstream_workers.keys import Scope
 from memstream_workers.log.base import Change, Entry
+from memstream_workers.notes import handlers as note_handlers
 from memstream_workers.records import Record, Swept, Tidy
 from memstream_workers.scopes.store import Store
 from memstream_workers.settings import Settings
@@ -20,6 +21,8 @@ from memstream_workers.storage import rows
 from memstream_workers.tiering.policy import Policy
 
 logger = logging.getLogger(__name__)
+
+_HANDLERS = handlers.HANDLERS | note_handlers.HANDLERS
 
 Batch = Mapping[Scope, Sequence[tuple[Entry, Record]]]
 
@@ -60,7 +63,7 @@ class Writer:
             if (position := progress.place(entry)) is None:
                 continue
             edit.position = position
-            HANDLERS[type(record)](edit, record)
+            _HANDLERS[type(record)](edit, record)
             edit.finish_record(after_crash=after_crash)
             # A replay that writes anything is restoring rows that were lost.
             unannounced |= position <= before.position and bool(edit.rows or edit.deep)

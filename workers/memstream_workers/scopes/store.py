@@ -89,10 +89,18 @@ class Store:
             else:
                 offer_segment(state, segment, bodies=bodies)
 
-    def read(self, scope: Scope, wanted: Sequence[Stored], *, deep: bool = False) -> list[ColdRow]:
+    def read(
+        self,
+        scope: Scope,
+        wanted: Sequence[Stored],
+        *,
+        deep: bool = False,
+        damaged: dict[str, str] | None = None,
+    ) -> list[ColdRow]:
         """The bodies of these memories, in order, without those that have moved or gone since.
 
-        Raises Unavailable if the bucket does not answer either.
+        Raises Unavailable if the bucket does not answer either. A damaged segment's memories are
+        left out, and it is named in `damaged`.
         """
         hot = [stored.row for stored in wanted if stored.row is not None]
         contents = {
@@ -104,7 +112,9 @@ class Store:
             keys = {stored.header.key for stored in wanted if stored.segment == name}
             try:
                 segment = self.cold.read(scope.key, name)
-            except Damaged:
+            except Damaged as error:
+                if damaged is not None:
+                    damaged[name] = str(error)
                 continue
             indices = [n for n, header in enumerate(segment.headers()) if header.key in keys]
             for header, content, packed in segment.rows(indices):
@@ -119,13 +129,18 @@ class Store:
         ]
 
     def memories(
-        self, scope: Scope, wanted: Sequence[Stored], *, deep: bool = False
+        self,
+        scope: Scope,
+        wanted: Sequence[Stored],
+        *,
+        deep: bool = False,
+        damaged: dict[str, str] | None = None,
     ) -> list[Memory]:
         """As `read`, with the vectors unpacked."""
         tiers = {stored.header.key: stored.tier for stored in wanted}
         return [
             Memory(header, content, unpack(packed) if deep and packed else None, tiers[header.key])
-            for header, content, packed in self.read(scope, wanted, deep=deep)
+            for header, content, packed in self.read(scope, wanted, deep=deep, damaged=damaged)
         ]
 
 

@@ -5,7 +5,7 @@ Every call blocks, and raises Unavailable if Milvus does not answer.
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -221,6 +221,16 @@ class Table:
                 **self._where(scope_key),
             )
         return [hit["pk"] for hit in hits if "#" not in hit["pk"]]
+
+    def containing(self, scope_key: str, words: Collection[str], limit: int) -> list[str]:
+        """The keys of some of a scope's rows whose body holds any of these words."""
+        if not all(word.isalnum() for word in words):
+            raise ValueError("a filter may hold only letters and digits")
+        where = self._where(scope_key)
+        where["filter"] += " and (" + " or ".join(f'body like "%{w}%"' for w in words) + ")"
+        with self._call():
+            found = self._client.query(self.name, limit=limit, **where, **_reading(bodies=False))
+        return [part["pk"].partition("#")[0] for part in found]
 
     def flush(self) -> None:
         """Make every write so far survive a power cut. A Milvus server's already do."""

@@ -1,0 +1,56 @@
+"""A throwaway embedded server, for commands that should not touch anyone's data."""
+
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+
+import httpx
+
+from memstream.errors import SetupError
+
+_KEPT = ("MEMSTREAM_MODEL", "MEMSTREAM_RERANK", "MEMSTREAM_LLM")
+
+
+@dataclass(frozen=True)
+class Scratch:
+    url: str
+    pid: int
+
+
+@contextmanager
+def scratch_server(**settings: str) -> Iterator[Scratch]:
+    """It takes the models from the environment, `settings` by name, and defaults for the rest."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    env = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith("MEMSTREAM_") or name.startswith(_KEPT)
+    }
+    settings = {"log_level": "warning", **settings}
+    env |= {f"MEMSTREAM_{name.upper()}": value for name, value in settings.items()}
+    with tempfile.TemporaryDirectory(prefix="memstream-") as folder:
+        command = [sys.executable, "-m", "memstream_workers", "serve", "--data", folder]
+        with subprocess.Popen([*command, "--port", str(port)], env=env) as server:
+            try:
+                url = f"http://127.0.0.1:{port}"
+                while not _is_ready(url):
+                    if server.poll() is not None:
+                        raise SetupError("the server did not start; its own error is above")
+                    time.sleep(0.1)
+                yield Scratch(url, server.pid)
+            finally:
+                server.terminate()
+
+
+def _is_ready(url: str) -> bool:
+    with suppress(httpx.TransportError):
+        return httpx.get(f"{url}/readyz", trust_env=False).is_success
+    return False

@@ -1,0 +1,180 @@
+"""Reading a scope that is too big for the cache: only its headers stay in memory.
+
+Milvus' indexes and a pass over each cold segment supply candidates to the usual ranker.
+"""
+
+import heapq
+import re
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+import pyarrow.compute as pc
+
+from memstream.errors import Unavailable
+from memstream_workers import keys
+from memstream_workers.embedding.packing import unpack
+from memstream_workers.embedding.quick import INDEX_DIM, quick_embedder
+from memstream_workers.memory import Memory, Vectors
+from memstream_workers.scopes.state import ScopeState, Stored
+from memstream_workers.scopes.store import Store
+from memstream_workers.search.identifiers import identifiers
+from memstream_workers.search.index import Index
+from memstream_workers.search.query import Query
+from memstream_workers.search.ranking import rank
+from memstream_workers.search.stopwords import STOP_WORDS
+from memstream_workers.storage import rows
+from memstream_workers.storage.cold import Damaged, Segment
+from memstream_workers.storage.rows import Head
+from memstream_workers.tiering.policy import in_segments
+
+_NEAREST = 150
+_PER_WORD = 100
+_WORDS = 4
+_WORD_CHARS = 24
+_RECENT = 200
+_CACHED_BYTES_PER_MEMORY = 2600
+_CACHED_BYTES_PER_CHAR = 3
+
+
+def fits(head: Head | None, cache_bytes: int) -> bool:
+    if head is None:
+        return True
+    count = head.hot + head.cold + head.notes
+    return _CACHED_BYTES_PER_MEMORY * count + _CACHED_BYTES_PER_CHAR * head.chars <= cache_bytes
+
+
+class BigScope:
+    """One request's snapshot. Every method blocks."""
+
+    def __init__(self, store: Store, state: ScopeState) -> None:
+        self._store = store
+        self._scope = state.scope
+        self._memories = dict(state.memories)
+        self._derived = list(state.derived)
+        self._segments = list(state.live_rows)
+        self.unreadable = dict(state.unreadable)
+
+    def by_keys(self, memory_keys: Iterable[str]) -> list[Memory]:
+        return self._read(
+            [self._memories[key] for key in set(memory_keys) if key in self._memories]
+        )
+
+    def for_search(self, query: Query) -> list[Memory]:
+        filters = (query.since, query.until, query.kinds, query.roles, query.agent, query.tool)
+        tags = keys.tags(query.session, query.actor, query.metadata or {})
+        # A short list that is filtered afterwards could miss every match.
+        if tags or any(each is not None for each in filters) or not query.text.strip():
+            return self._best_of_pieces(self._tagged(tags), query)
+        return self._shortlist(query) + self.by_keys(self._derived)
+
+    def for_context(self, query: Query, session: str | None) -> list[Memory]:
+        turns = self._tagged(keys.tags(session, None, {})) if session else []
+        recent = self._read([*_newest(turns), *_newest(self._memories.values())])
+        found = self._shortlist(query) if query.text.strip() else []
+        return recent + found + self.by_keys(self._derived)
+
+    def outline(self, session: str | None = None) -> list[Memory]:
+        """A session's memories, or all, with the episodes' texts left out."""
+        return [
+            _without_text(memory) if memory.header.layer == "episode" else memory
+            for piece in in_segments(self._tagged(keys.tags(session, None, {})))
+            for memory in self._read(piece, deep=False)
+        ]
+
+    def _tagged(self, tags: Collection[str]) -> list[Stored]:
+        wanted = set(tags)
+        return [stored for stored in self._memories.values() if wanted.issubset(stored.header.tags)]
+
+    def _read(self, wanted: list[Stored], *, deep: bool = True) -> list[Memory]:
+        def read(some: list[Stored]) -> list[Memory]:
+            return self._store.memories(self._scope, some, deep=deep, damaged=self.unreadable)
+
+        found = read([stored for stored in wanted if stored.segment is None])
+        try:
+            return found + read([stored for stored in wanted if stored.segment is not None])
+        except Unavailable as error:
+            self.unreadable[""] = str(error)
+            return found
+
+    def _best_of_pieces(self, wanted: list[Stored], query: Query) -> list[Memory]:
+        wide = replace(query, limit=max(query.limit, _NEAREST), min_relevance=None)
+        best: list[Memory] = []
+        for piece in in_segments(wanted):
+            index = Index()
+            index.put(best + self._read(piece))
+            best = [ranked.memory for ranked in rank([index], wide)]
+        return best
+
+    def _shortlist(self, query: Query) -> list[Memory]:
+        hot, scope_key, limit = self._store.hot, self._scope.key, max(query.limit, _NEAREST)
+        quick, words = quick_embedder().index_vectors([query.text])[0], _rare_words(query.text)
+        found = hot.rows.nearest(scope_key, quick.tolist(), limit)
+        if query.deep is not None and hot.deep.open():
+            found += hot.deep.nearest(scope_key, query.deep.tolist(), limit)
+        for word in words:
+            found += hot.rows.containing(scope_key, {word, word.lower(), word.title()}, _PER_WORD)
+        memories = self.by_keys(rows.parse_key(key).name for key in found)
+
+        cold: list[list[tuple[float, Memory]]] = [[] for _ in range(2 + len(words))]
+        for segment in self._each_segment():
+            lists = _score_segment(segment, quick, query.deep, words)
+            for kept, scores in zip(cold, lists, strict=True):
+                floor = kept[-1][0] if len(kept) == limit else -np.inf
+                top = [n for n in np.argsort(-scores)[:limit].tolist() if scores[n] > floor]
+                for n, row in zip(top, segment.rows(top), strict=True):
+                    stored = self._memories.get(row.header.key)
+                    if stored is not None and stored.segment == segment.name:
+                        vectors = unpack(row.deep) if row.deep else None
+                        kept.append((scores[n], Memory(row.header, row.content, vectors, "cold")))
+                kept[:] = heapq.nlargest(limit, kept, key=lambda pair: pair[0])
+        return [memory for kept in cold for _, memory in kept] + memories
+
+    def _each_segment(self) -> Iterator[Segment]:
+        for name in self._segments:
+            try:
+                yield self._store.cold.read(self._scope.key, name)
+            except Damaged as error:
+                self.unreadable[name] = str(error)
+            except Unavailable as error:
+                self.unreadable[""] = str(error)
+                return
+
+
+def _score_segment(
+    segment: Segment, quick: Vectors, deep: Vectors | None, words: list[str]
+) -> Iterator[Vectors]:
+    """A score for each row by each vector, then by each word. Minus infinity rules a row out."""
+    stored = segment.column("quick").combine_chunks().flatten().to_numpy()
+    by_quick = stored.reshape(-1, INDEX_DIM).astype(np.float32) @ quick
+    yield by_quick
+    by_deep = np.full_like(by_quick, -np.inf)
+    if deep is not None:
+        packed = segment.column("deep").to_pylist()
+        for n in np.flatnonzero(segment.refined()).tolist():
+            by_deep[n] = (unpack(packed[n]) @ deep).max()
+    yield by_deep
+    for word in words:
+        holds = pc.match_substring(segment.column("text"), word, ignore_case=True).to_numpy()
+        yield np.where(holds, by_quick, np.float32(-np.inf))
+
+
+def _rare_words(text: str) -> list[str]:
+    """Runs of letters and digits: those of identifiers, then the longest."""
+
+    def runs(source: str) -> list[str]:
+        found = (run[:_WORD_CHARS] for run in re.findall(r"[^\W_]{2,}", source))
+        return sorted(
+            (run for run in found if run.lower() not in STOP_WORDS), key=len, reverse=True
+        )
+
+    return list(dict.fromkeys(runs(" ".join(identifiers(text))) + runs(text)))[:_WORDS]
+
+
+def _newest(memories: Iterable[Stored]) -> list[Stored]:
+    return heapq.nlargest(_RECENT, memories, key=lambda stored: stored.header.version)
+
+
+def _without_text(memory: Memory) -> Memory:
+    return replace(memory, content=msgspec.structs.replace(memory.content, text="", metadata={}))
