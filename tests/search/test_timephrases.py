@@ -44,7 +44,8 @@ def test_what_names_no_time(text):
     assert periods(text, NOW) == []
 
 
-PIECES = ["last", "past", "the", "in", "0", "31", "999", "2023", "may", "feb", "years", "days", "ago", "a", "few", "winter", "monday", ",", "of"]
+PIECES = ["last", "past", "the", "in", "0", "31", "999", "2023", "may", "feb", "years", "days"]
+PIECES += ["ago", "a few", "winter", "monday", ",", "of"]
 
 
 @settings(max_examples=300, deadline=None, derandomize=True)

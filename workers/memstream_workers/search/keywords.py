@@ -17,19 +17,15 @@ class Keywords:
 
     def __init__(self, pool: Pool, terms: Terms) -> None:
         self._pool, self._terms = pool, terms
-        found, lengths, offset = [], [], 0
-        for index, chunks in zip(pool.indexes, pool.chunks, strict=True):
-            numbers = np.full(index.chunk_count, -1)
-            numbers[chunks] = np.arange(offset, offset + len(chunks))
+        found = []
+        for index, places in zip(pool.indexes, pool.chunk_places, strict=True):
             term, chunk, count = index.postings.find(terms)
-            found.append(np.array([term, numbers[chunk], count]))
-            lengths.append(index.chunks["terms"][chunks])
-            offset += len(chunks)
+            found.append(np.array([term, places[chunk], count]))
         postings = np.concatenate(found, axis=1)
         # A chunk's postings come in the order of the terms, so its sums never vary.
         self._term, self._chunk, self._count = postings[:, postings[1] >= 0]
-        self._lengths = np.concatenate(lengths)
-        self._idf = _idf(np.bincount(self._term, minlength=len(terms)), offset)
+        self._lengths = pool.chunk_lengths
+        self._idf = _idf(np.bincount(self._term, minlength=len(terms)), len(self._lengths))
 
     def chunk_scores(self) -> Floats:
         relative = self._lengths[self._chunk] / max(self._lengths.mean(), 1)

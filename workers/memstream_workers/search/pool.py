@@ -88,8 +88,24 @@ class Pool:
         ]
 
     @cached_property
+    def chunk_places(self) -> list[Ints]:
+        """For each index, where each of its chunks is in the pool, or -1."""
+        places, offset = [], 0
+        for index, chunks in zip(self.indexes, self.chunks, strict=True):
+            places.append(np.full(index.chunk_count, -1, np.intp))
+            places[-1][chunks] = np.arange(offset, offset + len(chunks))
+            offset += len(chunks)
+        return places
+
+    @cached_property
+    def chunk_lengths(self) -> Ints:
+        """In keywords."""
+        pairs = zip(self.indexes, self.chunks, strict=True)
+        return np.concatenate([index.chunks["terms"][chunks] for index, chunks in pairs])
+
+    @cached_property
     def owners(self) -> Ints:
-        """The memory of each of those chunks."""
+        """The memory of each chunk of the pool."""
         return np.repeat(np.arange(len(self)), self.column("chunks"))
 
     @cached_property
