@@ -172,6 +172,12 @@ def test_runs_that_start_alike_stay_apart(tmp_path):
     assert (len(set(result.column("id"))), len(set(result.column("session")))) == (18, 2)
 
 
+def test_a_runs_unreadable_time_costs_only_the_time(tmp_path):
+    result = read(write(tmp_path / "run.json", {"created_at": "soon", "messages": OPENAI}))
+    assert result.story == OPENAI_STORY
+    assert "without the run's time: 'soon' is not a time" in result.damage[0]
+
+
 def test_anthropic_messages(tmp_path):
     result = read(write(tmp_path / "run.json", ANTHROPIC))
     assert result.story == OPENAI_STORY[:4]

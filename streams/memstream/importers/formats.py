@@ -39,6 +39,8 @@ class FileReader:
         suffix = self._place.file_name.suffix.lower()
         start = "".join(source.head[:1000].split())
         header = None if suffix in _JSON_SUFFIXES else find_header(source.head)
+        if header and header.line > 1 and suffix in documents.SUFFIXES:
+            header = None  # A line of prose that happens to list some of our fields.
         is_prose = suffix in documents.SUFFIXES and suffix != ".txt"
         if suffix in _JSON_SUFFIXES or (start.startswith(('{"', '[{"', "[[{")) and not is_prose):
             yield from self._read_json(read_records(source.text))
@@ -97,7 +99,7 @@ class FileReader:
             yield from self._read_run(line, value, messages)
         elif "scope" in value:
             self.formats["events"] = None
-            yield line, self._own_event(value)
+            yield from ((line, outcome) for outcome in guarded(map(self._own_event, [value])))
         else:
             yield line, _UNKNOWN_RECORD
 
@@ -115,7 +117,7 @@ class FileReader:
         if isinstance(value.get("memory"), str):
             return "Mem0", exports.read_mem0(value)
         if ("text" in value and not is_message(value)) or value.get("kind") == "session_end":
-            return "events", [self._own_event(value)]
+            return "events", map(self._own_event, [value])
         return None
 
     def _own_event(self, fields: Fields) -> Fields:

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from memstream.importers.base import Located, Outcome, digest, first_of
+from memstream.errors import InvalidInput
+from memstream.importers.base import Located, Outcome, Skip, digest, first_of
 from memstream.importers.messages import Part, is_message, parts_of
 from memstream.importers.transcript import Transcript, guarded
 
@@ -61,7 +62,11 @@ class MessageList:
         self._seed = digest(start, self._openings[start])
         name = digest(self._seed, _content(held[-1][1]))
         session = f"chat-{name[:16]}" if self._session is None else self._session
-        self._transcript = Transcript(session, self._started)
+        try:
+            self._transcript = Transcript(session, self._started)
+        except InvalidInput as error:
+            yield held[0][0], Skip(f"imported without the run's {error}", damaged=True)
+            self._transcript = Transcript(session)
         for line, message in held:
             if message is held[-1][1] and _role(message) == "assistant":
                 self._seed = name
