@@ -40,7 +40,7 @@ def need(head: Head, settings: DreamingSettings, now: float) -> Need | None:
         return "now"
     if Latest.among(documents).change != checkpoint.change:
         return "now"
-    if checkpoint.read and head.last_removal > checkpoint.removal:
+    if checkpoint.change and head.last_removal > checkpoint.removal:
         return "now"
     if backlog.since is None:
         return None

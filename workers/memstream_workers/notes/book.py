@@ -82,7 +82,7 @@ def _headers(view: View, with_episodes: bool) -> tuple[Book, list[Stored]]:
         last_removal=state.last_removal,
         episodes=sorted(episodes, key=lambda stored: stored.header.version),
         unreadable_through=max(
-            (state.catalogue[name].value.position for name in state.unreadable), default=0
+            (state.catalogue[name].value.position for name in state.unreadable), default=-1
         ),
     )
     return book, derived

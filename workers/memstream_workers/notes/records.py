@@ -105,8 +105,8 @@ class Latest(Document, frozen=True):
 
 class Checkpoint(Document, frozen=True):
     name = "dreams"
-    read: int = 0
-    """Episodes up to this version have been dreamt."""
+    read: int = -1
+    """Episodes up to this version have been dreamt. The first of a log has version 0."""
     removal: int = 0
     """What was removed up to this position has been made up for."""
     change: str = ""
@@ -118,5 +118,5 @@ class Backlog(Document, frozen=True):
     name = "undreamt"
     since: float | None = None
     """When the oldest episode past the checkpoint was accepted."""
-    urgent: int = 0
+    urgent: int = -1
     """The version of the latest episode that asks to be dreamt at once."""
