@@ -3,11 +3,13 @@
 `Content` and `Header` are stored formats: add fields at the end, with defaults, and rename none.
 """
 
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import force_setattr
 from numpy.typing import NDArray
 
 from memstream.events import Event
@@ -35,6 +37,10 @@ class Content(Struct, frozen=True, omit_defaults=True, gc=False):
     importance: float | None = None
     ttl_s: float | None = None
     pinned: bool = False
+
+    def __post_init__(self) -> None:
+        # msgspec omits a default only if it is the same object. A digest must not hang on that.
+        force_setattr(self, "kind", sys.intern(self.kind))
 
     @classmethod
     def of(cls, event: Event, memory_id: str) -> "Content":
