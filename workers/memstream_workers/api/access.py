@@ -18,6 +18,8 @@ class Caller:
     level: Level = "admin"
     scopes: frozenset[str] | None = None
     """None: all of the tenant's."""
+    key_id: str | None = None
+    """None: the server asks for no key."""
 
     def require(self, level: Level) -> None:
         if _RANKS[self.level] < _RANKS[level]:

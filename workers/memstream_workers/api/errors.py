@@ -21,16 +21,29 @@ def refusal(error: Exception) -> JSONResponse:
     if isinstance(error, RoutingError):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
-        return JSONResponse({"error": explain(error.errors())}, 422)
+        return JSONResponse({"error": _invalid(error)}, 422)
+    if not isinstance(error, MemstreamError):
+        # Its text may quote anything, another tenant's memories included.
+        return JSONResponse({"error": f"the server failed with {type(error).__name__}"}, 500)
     status = next((code for kind, code in _STATUS.items() if isinstance(error, kind)), 500)
     return JSONResponse(
         {"error": str(error)}, status, {"retry-after": "1"} if status == 503 else None
     )
 
 
+def _invalid(error: RequestValidationError) -> str:
+    first = error.errors()[0]
+    if first["type"] == "json_invalid" and isinstance(first["loc"][-1], int):
+        cause = first.get("ctx", {}).get("error", "")
+        return f"the body is not valid JSON at character {first['loc'][-1]}: {cause}"
+    if first["loc"] == ("body",) and isinstance(first.get("input"), bytes):
+        return "the body must be JSON, sent as Content-Type: application/json"
+    return explain(error.errors())
+
+
 def handle_errors(app: FastAPI) -> None:
     async def handler(_: Request, error: Exception) -> JSONResponse:
         return refusal(error)
 
-    for kind in (MemstreamError, RoutingError, RequestValidationError):
+    for kind in (MemstreamError, RoutingError, RequestValidationError, Exception):
         app.add_exception_handler(kind, handler)

@@ -1,49 +1,173 @@
-"""What every request passes before it reaches a route."""
+"""What every request passes before it reaches a route.
 
+A route needs a key unless it is listed here, so a new one cannot be left open by mistake.
+"""
+
+import asyncio
+import codecs
+import re
+import time
+
+from fastapi import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memstream.wire import MAX_BODY_BYTES
 from memstream_workers.api.access import Caller
 from memstream_workers.api.errors import TooLarge, refusal
+from memstream_workers.auth import nesting
+from memstream_workers.auth.keyring import Keyring
+from memstream_workers.auth.metrics import REFUSED
+from memstream_workers.auth.rates import Rates
+from memstream_workers.auth.sites import Sites, check_exposure
 from memstream_workers.settings import Settings
+
+__all__ = ["Guard", "check_exposure"]
+
+PROBES = frozenset({"/healthz", "/readyz", "/metrics"})
+# The console's own files. They hold no data, and are where a key is entered.
+_PAGES = re.compile(r"/(console(/[\w.-]*)?)?")
 
 # What curl and scripts send when they were not told that the body is JSON.
 _UNSTATED_TYPES = (b"", b"application/x-www-form-urlencoded")
+_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[")
+_INLINE_BYTES = 1 << 18
+_ANYONE = Caller()
+_ADVICE = {
+    401: {"www-authenticate": "Bearer"},
+    429: {"retry-after": "1"},
+    503: {"retry-after": "1"},
+}
+
+Headers = dict[bytes, bytes]
 
 
-def check_exposure(settings: Settings) -> None:
-    """Raises SetupError if the API must not listen where it is told to."""
+class _Refused(HTTPException):
+    def __init__(self, reason: str, status: int, message: str) -> None:
+        super().__init__(status, message, _ADVICE.get(status))
+        self.reason = reason
 
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: Settings) -> None:
         self._app = app
-        self._settings = settings
+        self._keyring = Keyring(settings)
+        self._sites = Sites(settings)
+        self._rates = Rates()
+        self._rate_limit = settings.rate_limit
+        # Without keys all callers count as one, which only a chosen limit should hold back.
+        self._keyless_limit = settings.rate_limit * ("rate_limit" in settings.model_fields_set)
+        # Exposure was allowed on the strength of keys, so they must not turn out to be optional.
+        self._keyring.required |= not (self._sites.loopback or settings.allow_no_auth)
+        self._keyring.refresh()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
             return
-        headers = dict(scope["headers"])
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
-            await refusal(TooLarge())(scope, receive, send)
+        if scope["type"] != "http":
+            await send({"type": "websocket.close"})
             return
-        if headers.get(b"content-type", b"") in _UNSTATED_TYPES:
-            others = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
-            scope["headers"] = [*others, (b"content-type", b"application/json")]
-        scope.setdefault("state", {})["caller"] = Caller()
-        await self._app(scope, _bounded(receive), send)
+        headers: Headers = dict(scope["headers"])
+        try:
+            if (caller := self._admit(scope["path"], headers)) is not None:
+                scope.setdefault("state", {})["caller"] = caller
+                if (body := await _read(headers, receive)) is None:
+                    return
+                _default_to_json(scope, headers)
+                receive = _replaying(await _shallow(body, scope["path"], headers), receive)
+        except (_Refused, TooLarge) as error:
+            REFUSED.labels(error.reason if isinstance(error, _Refused) else "size").inc()
+            await refusal(error)(scope, receive, send)
+            return
+        await self._app(scope, receive, send)
+
+    def _admit(self, path: str, headers: Headers) -> Caller | None:
+        """None for a route that is open to all."""
+        self._keyring.refresh()
+        probe = path in PROBES
+        if self._sites.apply(keyed=self._keyring.required, probe=probe) and (
+            objection := self._sites.objection(headers.get(b"host"), headers.get(b"origin"))
+        ):
+            raise _Refused("site", 403, objection)
+        if probe or _PAGES.fullmatch(path):
+            return None
+        if not self._keyring.required:
+            self._spend("", self._keyless_limit)
+            return _ANYONE
+
+        scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
+        if scheme.lower() != b"bearer":
+            raise _Refused(
+                "key",
+                401,
+                "this server needs an API key: send `Authorization: Bearer KEY`, "
+                "or set MEMSTREAM_API_KEY for memstream's own clients",
+            )
+        if self._keyring.problem is not None:
+            # The key may well be good, so its client should try again, not give up.
+            raise _Refused("keys_file", 503, "the server cannot read its API keys; see its log")
+        if (key := self._keyring.find(secret.strip())) is None:
+            raise _Refused("key", 401, "the API key is unknown, or has been revoked")
+        self._spend(key.id, self._rate_limit if key.rate_limit is None else key.rate_limit)
+        return Caller(key.tenant, key.level, key.scopes, key.id)
+
+    def _spend(self, key_id: str, per_s: int) -> None:
+        if per_s and not self._rates.admit(key_id, per_s, time.monotonic()):
+            raise _Refused("rate", 429, f"too many requests; the limit is {per_s:,} a second")
 
 
-def _bounded(receive: Receive) -> Receive:
-    size = 0
-
-    async def receive_bounded() -> Message:
-        nonlocal size
-        message = await receive()
-        size += len(message.get("body", b""))
-        if size > MAX_BODY_BYTES:
+async def _read(headers: Headers, receive: Receive) -> bytes | None:
+    """The whole body, or None if the client left before it was complete."""
+    if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+        raise TooLarge
+    chunks, size = [], 0
+    while (message := await receive())["type"] == "http.request":
+        chunks.append(message.get("body", b""))
+        if (size := size + len(chunks[-1])) > MAX_BODY_BYTES:
             raise TooLarge
-        return message
+        if not message.get("more_body"):
+            return b"".join(chunks)
+    return None
 
-    return receive_bounded
+
+def _default_to_json(scope: Scope, headers: Headers) -> None:
+    if headers.get(b"content-type", b"") in _UNSTATED_TYPES:
+        headers[b"content-type"] = b"application/json"
+        others = [pair for pair in scope["headers"] if pair[0] != b"content-type"]
+        scope["headers"] = [*others, (b"content-type", b"application/json")]
+
+
+async def _shallow(body: bytes, path: str, headers: Headers) -> bytes:
+    """Refuses JSON that is nested too deeply, unless only one event of a batch need suffer."""
+    if path == "/v1/events":
+        # Lines and single events are refused one by one already, and a CloudEvent's data is text.
+        if b"ce-specversion" in headers or not _ARRAY.match(body):
+            return body
+        check = _events_apart
+    elif b"json" in headers[b"content-type"].lower() and b"content-encoding" not in headers:
+        check = _whole
+    else:
+        return body
+    return check(body) if len(body) <= _INLINE_BYTES else await asyncio.to_thread(check, body)
+
+
+def _events_apart(body: bytes) -> bytes:
+    if not nesting.too_deep(body):
+        return body
+    return nesting.array_as_lines(body.removeprefix(codecs.BOM_UTF8))
+
+
+def _whole(body: bytes) -> bytes:
+    if nesting.too_deep(body):
+        message = f"the body is nested too deeply; the limit is {nesting.MAX_DEPTH} levels"
+        raise _Refused("nesting", 422, message)
+    return body
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay

@@ -1,0 +1,1 @@
+"""API keys, and the checks that the guard makes of each request."""

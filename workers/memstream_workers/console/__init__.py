@@ -1,0 +1,1 @@
+"""The console: plain HTML, CSS and JavaScript, which api/console.py serves as they are."""

@@ -1,0 +1,48 @@
+// Calls to the API. The key lasts as long as the tab.
+
+const STORED_KEY = "memstream.key";
+
+export const hasKey = () => Boolean(sessionStorage.getItem(STORED_KEY));
+
+/** Keep a key, once the server has accepted it. An empty one signs out. */
+export async function useKey(key) {
+  if (/[^!-~]/.test(key)) throw new Error("That is not an API key.");
+  if (key) await call("status", {}, key);
+  sessionStorage.setItem(STORED_KEY, key);
+}
+
+async function call(path, options, key = sessionStorage.getItem(STORED_KEY)) {
+  const headers = { "content-type": "application/json" };
+  if (key) headers.authorization = `Bearer ${key}`;
+  const signal = AbortSignal.timeout(path === "status" ? 10_000 : 120_000);
+  const reply = await fetch(`v1/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(
+    () => Promise.reject(new Error("The server does not answer.")),
+  );
+  if (reply.ok) return reply;
+  const said = await reply.json().catch(() => ({}));
+  const error = new Error(said.error ?? `The server answered ${reply.status}.`);
+  throw Object.assign(error, { status: reply.status });
+}
+
+export async function get(path, params = {}) {
+  const given = Object.entries(params).filter(([, value]) => value != null && value !== "");
+  const query = given.length ? `?${new URLSearchParams(given)}` : "";
+  return (await call(path + query, {})).json();
+}
+
+export async function post(path, body, reviver) {
+  const reply = await call(path, { method: "POST", body: JSON.stringify(body) });
+  return JSON.parse(await reply.text(), reviver);
+}
+
+/** A write that must not look done while ingest has yet to apply it. */
+export async function change(path, body) {
+  const result = await post(path, body);
+  if (result.pending) throw new Error("Recorded. It takes effect when ingest catches up.");
+  return result;
+}
+
+/** A reviver for what will be sent back: a long id in metadata does not fit a JavaScript number. */
+export function exactNumbers(_, value, context) {
+  return typeof value === "number" && JSON.rawJSON ? JSON.rawJSON(context.source) : value;
+}

@@ -1,0 +1,15 @@
+// Numbers and times as people read them.
+
+export const number = (value) => value.toLocaleString(undefined, { maximumFractionDigits: 1 });
+export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+
+export function duration(seconds) {
+  if (seconds < 0.01) return `${number(seconds * 1000)} ms`;
+  if (seconds < 1) return `${Math.round(seconds * 1000)} ms`;
+  return seconds < 120 ? `${number(seconds)} s` : `${number(seconds / 60)} min`;
+}
+
+export function moment(time) {
+  return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
+}

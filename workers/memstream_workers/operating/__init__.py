@@ -1,0 +1,1 @@
+"""What operators use: status, dead letters and the doctor."""

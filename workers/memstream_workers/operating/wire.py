@@ -1,0 +1,107 @@
+"""The requests and replies of the operators' routes. The CLI imports this, so it stays light."""
+
+from datetime import datetime
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, Field, model_validator
+
+from memstream.events import within
+from memstream.topics import MAX_EVENT_BYTES
+from memstream.wire import Request, Stats
+
+MAX_LETTERS = 1000
+
+LetterId = Annotated[str, Field(pattern=r"^[0-9]{1,5}-[0-9]{1,18}$")]
+
+
+class Point(BaseModel):
+    """One step of the recent past. A time is None if nothing was timed in that step."""
+
+    time: datetime
+    added_per_s: float
+    """New episodes that became searchable."""
+    freshness_s: float | None
+    """The longest that the newest event of a batch took to become searchable."""
+    write_latency_s: float | None
+    """The mean time to acknowledge a write at this API copy, over all tenants."""
+    hot: int
+    cold: int
+
+
+class Lag(BaseModel):
+    source: str
+    records: int
+    oldest_s: float
+
+
+class Status(BaseModel):
+    version: str
+    tenant: str
+    level: str
+    key_id: str | None
+    stats: Stats
+    scopes: int
+    lag: list[Lag]
+    problems: list[str]
+    history: list[Point]
+    """Oldest first. Empty for a key that is limited to scopes."""
+
+
+class ScopeSummary(BaseModel):
+    scope: str
+    hot: int
+    cold: int
+    notes: int
+    last_accepted: datetime | None
+
+
+class ScopeList(BaseModel):
+    scopes: list[ScopeSummary]
+    total: int
+
+
+class Letter(BaseModel):
+    id: str
+    source: str
+    partition: int
+    offset: int
+    time: datetime
+    reason: str
+    size: int
+    """Bytes of the value that were kept."""
+    truncated: bool
+    replayable: bool
+    """Whether today's mapping and validation accept it as it is."""
+    value: str | None = None
+    """Left out of lists."""
+
+
+class LetterList(BaseModel):
+    letters: list[Letter]
+    next: str | None
+    """The `page` that follows. It may follow a page that is short, or empty."""
+
+
+class ReplayRequest(Request):
+    ids: list[LetterId] = Field(min_length=1, max_length=MAX_LETTERS)
+    value: Annotated[str, within(MAX_EVENT_BYTES)] | None = Field(
+        None, description="A corrected record, to read in place of one letter's."
+    )
+
+    @model_validator(mode="after")
+    def _one_value_one_letter(self) -> Self:
+        if self.value is not None and len(self.ids) > 1:
+            raise ValueError("a corrected value goes with one id")
+        return self
+
+
+class Replayed(BaseModel):
+    id: str
+    outcome: Literal["stored", "superseded", "dropped", "refused"]
+    detail: str | None = None
+    scope: str | None = None
+    memory_id: str | None = None
+
+
+class ReplayResult(BaseModel):
+    results: list[Replayed]
