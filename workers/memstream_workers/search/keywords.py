@@ -72,8 +72,8 @@ def _idf(holding: Ints, total: int) -> Floats:
 
 
 def _saturated(counts: NDArray[np.number], relative_lengths: Floats, b: float) -> Floats:
-    saturated: Floats = counts * (K1 + 1) / (counts + K1 * (1 - b + b * relative_lengths))
-    return saturated
+    saturated = counts * (K1 + 1) / (counts + K1 * (1 - b + b * relative_lengths))
+    return np.asarray(saturated, np.float64)
 
 
 def _sums(groups: Ints, weights: Floats, size: int) -> Floats:

@@ -56,22 +56,23 @@ class Pool:
         return np.isin(self.column(label), numbers, kind="sort")
 
     def header(self, at: int) -> Header:
-        return self.indexes[self.source[at]].entry(self.row[at])[0]
+        return self.indexes[int(self.source[at])].entry(self.row[at])[0]
 
     def content(self, at: int) -> Content:
-        return self.indexes[self.source[at]].entry(self.row[at])[1]
+        return self.indexes[int(self.source[at])].entry(self.row[at])[1]
 
     def memory(self, at: int) -> Memory:
-        return self.indexes[self.source[at]].memory(self.row[at])
+        return self.indexes[int(self.source[at])].memory(self.row[at])
 
     @cached_property
     def episodes(self) -> Mask:
-        return np.equal(self.column("layer"), EPISODE)
+        episodes: Mask = self.column("layer") == EPISODE
+        return episodes
 
     @cached_property
     def sessions(self) -> Ints:
         """A number per session. Zero for a note, and for an episode outside any session."""
-        return (self.column("session") * self.episodes).astype(np.intp)
+        return np.where(self.episodes, self.column("session"), 0).astype(np.intp)
 
     @cached_property
     def turns(self) -> Ints:
@@ -141,7 +142,8 @@ def _visible(index: Index, query: Query) -> Ints:
     if query.until is not None:
         mask &= table["time"] <= query.until
     order = index.order()
-    return order[mask[order]]
+    rows: Ints = order[mask[order]]
+    return rows
 
 
 def _label_filters(query: Query) -> Iterator[tuple[str, list[str]]]:

@@ -72,10 +72,14 @@ class Postings:
 
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """`range(start, start + size)` for each pair, end to end."""
-    return np.repeat(starts - (np.cumsum(sizes) - sizes), sizes) + np.arange(sizes.sum())
+    shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
+    joined: Ints = shifts + np.arange(len(shifts))
+    return joined
 
 
 def _merged(older: _Run, newer: _Run) -> _Run:
-    terms, chunks, counts = (np.concatenate(pair) for pair in zip(older, newer, strict=True))
+    terms = np.concatenate([older.terms, newer.terms])
+    chunks = np.concatenate([older.chunks, newer.chunks])
+    counts = np.concatenate([older.counts, newer.counts])
     order = np.argsort(terms, kind="stable")
     return _Run(terms[order], chunks[order], counts[order])

@@ -100,7 +100,8 @@ def title_of(summary: Memory) -> str | None:
 def _live(index: Index, layer: int, clock: float) -> Ints:
     table, order = index.rows, index.order()
     mask = (table["layer"] == layer) & (table["expires"] > clock) & (table["session"] > 0)
-    return order[mask[order]]
+    rows: Ints = order[mask[order]]
+    return rows
 
 
 def _place(index: Index, row: int) -> _Place:
