@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from memstream.errors import InvalidInput, SetupError
 from memstream_workers.keys import Scope
-from memstream_workers.memory import Content, Origin
+from memstream_workers.memory import Content, Header, Layer, Origin
 
 FORMAT = 1
 MAX_EVENTS = 1024
@@ -103,6 +103,59 @@ class Swept(Record, frozen=True):
 
     erased_through: int
     collected_through: int
+
+
+class Reviewed(Record, frozen=True):
+    """The tool events up to a position were read for noise."""
+
+    through: int
+    noise: list[tuple[str, int]]
+    """The key and version of each memory that was found to be noise."""
+
+
+class Saved(Struct, frozen=True, omit_defaults=True):
+    """A memory as it is exported: all that does not depend on one store's log."""
+
+    content: Content
+    accepted: float
+    touched: float
+    importance: float
+    layer: Layer = "episode"
+    uses: int = 0
+    pinned: bool = False
+    expires: float | None = None
+    sources: tuple[tuple[str, str], ...] = ()
+
+    @classmethod
+    def of(cls, header: Header, content: Content) -> Self:
+        return cls(content, *(getattr(header, name) for name in cls.__struct_fields__[1:]))
+
+
+class Dreams(Struct, frozen=True):
+    """How far an exported scope was dreamt: its first `episodes`, of which `last` is the last."""
+
+    last: str
+    episodes: int
+    settled: bool
+    """No edit or removal had come since."""
+
+
+class Restore(Record, frozen=True):
+    """Part of an export. It never brings back what is forgotten, or replaces anything newer."""
+
+    forgotten: list[tuple[float, list[str]]] = []
+    """Keys, by when the exporting store forgot them."""
+    memories: list[Saved] = []
+    model: str | None = None
+    vectors: list[tuple[str, str, bytes]] = []
+    """The key and digest of a memory, and its deep vectors."""
+
+
+class Restored(Record, frozen=True):
+    """All of an exported scope's memories have come."""
+
+    switches: dict[str, Any] | None = None
+    dreams: Dreams | None = None
 
 
 class _Envelope(Struct):

@@ -42,11 +42,18 @@ class Edit:
         self.deep: dict[str, tuple[Row, bytes]] = {}
         self.erased_through = 0
         self.collected_through = 0
+        self.last_tool_event = 0
         self.outcomes: Counter[str] = Counter()
         self.accepted: list[float] = []
         """When each event that was stored was accepted."""
         self.refined: list[float] = []
         self._sources_changed = False
+        self._retirements: list[str] = []
+
+    def _write(self, row: Row) -> None:
+        self.rows[row.key] = row
+        # A crash may have left some parts of this very row, which the load took for garbage.
+        self.state.garbage.discard(row.key)
 
     def put(self, header: Header, content: Content) -> bool:
         """Store a hot row. False if it is superseded or forgotten already."""
@@ -56,7 +63,8 @@ class Edit:
         ):
             return False
         row = rows.memory_row(self.state.scope.key, header, content)
-        self.rows[row.key], self.texts[row.key] = row, content.text
+        self._write(row)
+        self.texts[row.key] = content.text
         self.state.offer_memory(Stored(header, row.key, content=content))
         self._sources_changed |= old is not None and old.header.digest != header.digest
         return True
@@ -68,11 +76,9 @@ class Edit:
 
         False if any of them is gone or changed. It expires with the first of them to expire.
         """
-        found = [self.state.live(key, at) for key, _ in sources]
-        pairs = zip(found, sources, strict=True)
-        if any(stored is None or stored.header.digest != digest for stored, (_, digest) in pairs):
+        if (found := self.sources(sources, at)) is None:
             return False
-        expiries = [s.header.expires for s in found if s and s.header.expires is not None]
+        expiries = [header.expires for header in found if header.expires is not None]
         header = Header(
             key=keys.memory_key(content.id),
             version=self.position,
@@ -88,10 +94,24 @@ class Edit:
         )
         return self.put(header, content)
 
+    def sources(self, sources: Sequence[tuple[str, str]], at: float) -> list[Header] | None:
+        """The headers of the episodes with these (key, digest) pairs, unless one is not there."""
+        found = [
+            stored.header
+            for key, digest in sources
+            if (stored := self.state.live(key, at))
+            and stored.header.digest == digest
+            and stored.header.version <= self.position
+        ]
+        return found if len(found) == len(sources) else None
+
     def restamp(self, changes: Iterable[tuple[Stored, dict[str, Any]]]) -> None:
         """Write these memories again, hot, each with some fields of its header changed."""
         due = {
-            s.header.key: (s, fields) for s, fields in changes if s.header.position < self.position
+            stored.header.key: (stored, fields)
+            for stored, fields in changes
+            # Writing an old version again would put it above the one that cannot be read.
+            if stored.header.position < self.position and self.state.certain(stored)
         }
         for header, content, packed in self.read([stored for stored, _ in due.values()]):
             stored, fields = due[header.key]
@@ -121,13 +141,12 @@ class Edit:
         doomed.update(self._orphaned(doomed))
         if doomed or selection:
             tombstone = Tombstone(self.position, sorted(doomed), **selection)
-            row = rows.tombstone_row(self.state.scope.key, tombstone)
             if not self._has(tombstone):
-                self.rows[row.key] = row
+                self._write(rows.tombstone_row(self.state.scope.key, tombstone))
                 self.state.offer_tombstone(tombstone)
 
     def _has(self, tombstone: Tombstone) -> bool:
-        if tombstone.tags is not None and tombstone.position not in self.state.rules:
+        if tombstone.tags is not None and not self.state.has_rule(tombstone):
             return False
         known = (self.state.forgotten.get(key) for key in tombstone.keys)
         return all(other is not None and other.position >= tombstone.position for other in known)
@@ -141,7 +160,7 @@ class Edit:
             if stored is None:
                 return key in forgotten or key in doomed  # If not, its segment is unreadable.
             removed = key in doomed and stored.header.version <= self.position
-            return removed or stored.header.digest != digest
+            return removed or (stored.header.digest != digest and self.state.certain(stored))
 
         return [
             key
@@ -152,8 +171,10 @@ class Edit:
 
     def list_segment(self, listing: Listing) -> None:
         row = rows.listing_row(self.state.scope.key, listing)
-        self.rows[row.key] = row
+        self._write(row)
         self.state.offer_listing(row.key, listing)
+        if listing.retired:
+            self._retirements.append(row.key)
 
     def retire(self, name: str) -> None:
         self.list_segment(Listing(name, self.position, retired=True))
@@ -163,7 +184,7 @@ class Edit:
         if old is None or old.position < self.position or self._is_pending(name):
             document = Document(name, self.position, value)
             row = rows.document_row(self.state.scope.key, document)
-            self.rows[row.key] = row
+            self._write(row)
             self.state.offer_document(row.key, document)
 
     def _is_pending(self, name: str) -> bool:
@@ -178,3 +199,9 @@ class Edit:
         for name in [name for name, live in self.state.live_rows.items() if not live]:
             if self.state.catalogue[name].value.position <= self.position:
                 self.retire(name)
+
+    def finish_batch(self) -> None:
+        """A segment must not be retired before the rows that replace its own are written."""
+        for key in self._retirements:
+            if key in self.rows:
+                self.rows[key] = self.rows.pop(key)

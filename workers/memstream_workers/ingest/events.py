@@ -10,15 +10,36 @@ from memstream_workers.storage.rows import Tombstone
 # A source record stamped this long after a forget is from a recreated topic, whatever its offset.
 _CLOCK_SKEW_S = 60
 _MAX_ORIGINS = 32
+_MAX_PAUSES = 256
 
 
 def apply_events(edit: Edit, record: Events) -> None:
-    switches = edit.state.document("switches")
-    if switches and switches.position < edit.position and not switches.value.get("recording", True):
+    if _is_paused(edit):
         edit.outcomes["not_recorded"] += len(record.events)
         return
     for position, event in enumerate(record.events, first_of(edit.position)):
         edit.outcomes[_apply(edit, event, position, live=record.live)] += 1
+        if importance.is_tool_event(event.content):
+            edit.last_tool_event = position
+
+
+def _is_paused(edit: Edit) -> bool:
+    """Whether recording was off at this position.
+
+    A replay may find it on again, so the spans in which events were dropped are kept.
+    """
+    switches = edit.state.document("switches")
+    if switches is None:
+        return False
+    known = edit.state.document("unrecorded")
+    spans = [] if known is None else known.value
+    if switches.position > edit.position:
+        return any(first < edit.position <= last for first, last in spans)
+    if switches.value.get("recording", True):
+        return False
+    earlier = [span for span in spans if span[0] != switches.position]
+    edit.put_document("unrecorded", [*earlier[-_MAX_PAUSES:], [switches.position, edit.position]])
+    return True
 
 
 def _apply(edit: Edit, event: Accepted, position: int, *, live: bool) -> str:
@@ -27,11 +48,12 @@ def _apply(edit: Edit, event: Accepted, position: int, *, live: bool) -> str:
     tags = keys.tags(content.session, content.actor, content.metadata)
     stored, tombstone = state.memories.get(key), state.forgotten.get(key)
 
-    if tombstone is not None and stored is None and not live:
+    # Even if a live write has brought the id back, an import may hold the text that was forgotten.
+    if not live and (tombstone is not None or (stored is None and key in state.unnamed)):
         return "forgotten"
     if origin is not None:
-        rules = (rule for rule in state.rules.values() if set(rule.tags or ()) <= set(tags))
-        if any(_sent_before(origin, forget) for forget in (tombstone, *rules) if forget):
+        forgets = (tombstone, *state.rules_for(tags))
+        if any(_sent_before(origin, forget) for forget in forgets if forget):
             return "forgotten"
     origins = stored.header.origins if stored else ()
     if origin is not None and any(_repeats(origin, seen) for seen in origins):
@@ -39,6 +61,7 @@ def _apply(edit: Edit, event: Accepted, position: int, *, live: bool) -> str:
     if (
         stored
         and stored.header.digest == digest
+        and state.certain(stored)
         and not (live and stored.header.expired(event.accepted))
     ):
         return "unchanged"

@@ -16,7 +16,7 @@ from memstream_workers.scopes.mirror import state_bytes
 from memstream_workers.scopes.state import ScopeState
 from memstream_workers.scopes.store import Store
 from memstream_workers.storage.rows import Head
-from memstream_workers.tiering.policy import Policy, last_to_erase, to_rewrite
+from memstream_workers.tiering.policy import Policy, awaits_tidying, last_to_erase, to_rewrite
 
 _MAX_BYTES = 256 << 20
 _RETRY_PARTIAL_S = 30
@@ -32,7 +32,7 @@ class Ledger:
     head: Head
     loaded_at: float = field(default_factory=time.monotonic)
     size: int = 0
-    # Lower bounds: a touch does not raise them, but the next load does.
+    # Lower bounds: a touch does not raise them, but the end of a pass does.
     first_cold: float = math.inf
     first_expiry: float = math.inf
     vectors_to_fold: bool = False
@@ -42,6 +42,11 @@ class Ledger:
     ) -> None:
         """Work out the new head, and let go of the batch's texts."""
         state = self.state
+        edit.finish_batch()
+        if edit.collected_through:  # A pass has ended.
+            self.first_cold = self.first_expiry = math.inf
+            self.vectors_to_fold = False
+            state.changed.update(state.memories)
         for key in state.changed:
             if (stored := state.memories.get(key)) is None:
                 continue
@@ -76,6 +81,7 @@ class Ledger:
             cold_bytes=sum(listing.size for listing in segments),
             last_episode=state.last_episode,
             last_accepted=state.last_accepted,
+            last_tool_event=max(self.head.last_tool_event, edit.last_tool_event),
             last_removal=state.last_removal,
             erased_through=erased,
             collected_through=collected,
@@ -94,7 +100,7 @@ class Ledger:
         listings = (entry.value for entry in state.catalogue.values())
         return bool(
             last_to_erase(state) > erased
-            or state.unreadable
+            or awaits_tidying(state)
             or any(listing.retired and listing.position > collected for listing in listings)
             or (policy.over_cap(state.totals.hot) and self.first_cold < math.inf)
             or (self.vectors_to_fold and not state.unrefined)

@@ -69,6 +69,8 @@ class SqliteLog(Log):
         self._queued: list[tuple[list[tuple[int, bytes]], asyncio.Future[int]]] = []
         self._committer: asyncio.Task[None] | None = None
         self._start = self._acked = self._end = self._unapplied_bytes = 0
+        self._redoing: int | None = None
+        """During a rewind, the first offset that is yet to be applied again."""
 
     async def _run(self, work: Callable[[sqlite3.Connection], T]) -> T:
         def transaction() -> T:
@@ -144,20 +146,21 @@ class SqliteLog(Log):
 
     async def consume(self, sink: Sink) -> None:
         sink.reset()
-        offset = self._acked
+        offset = self._acked if self._redoing is None else self._redoing
         while True:
             entries = await self._next_batch(offset)
-            if not entries:  # Trimmed during a rewind.
+            if not entries:  # Trimmed as a rewind began.
                 offset = self._start
                 continue
             try:
                 await sink.apply(entries)
             except Rewind:
-                offset = self._start
+                offset = self._redoing = self._start
                 continue
             offset = entries[-1].offset + 1
             self._unapplied_bytes -= sum(len(e.value) for e in entries if e.offset >= self._acked)
             self._acked = max(self._acked, offset)
+            self._redoing = offset if offset < self._acked else None
 
     async def _next_batch(self, offset: int) -> list[Entry]:
         idle = offset >= self._end
@@ -210,10 +213,14 @@ class SqliteLog(Log):
         return {0: self._acked}
 
     async def trim(self, below: Offsets) -> None:
-        offset = max(self._start, min(below.get(0, 0), self._acked))
+        applied = self._acked if self._redoing is None else self._redoing
+        offset = max(self._start, min(below.get(0, 0), applied))
         await self._run(lambda db: db.execute("DELETE FROM log WHERE n <= ?", (offset,)))
         self._start = max(self._start, offset)
-        # The write-ahead file still holds the deleted text.
+        await self._empty_write_ahead_file()
+
+    async def _empty_write_ahead_file(self) -> None:
+        """It still holds what was deleted."""
         await self._run(lambda db: db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall())
 
     async def backlog(self) -> list[Backlog]:
@@ -231,6 +238,24 @@ class SqliteLog(Log):
         )
         for letter in letters:
             metrics.DEAD_LETTERS.labels(letter.source).inc()
+
+    async def redact_dead_letters(self, scope_names: Sequence[str]) -> None:
+        """Empty the letters that name any of these scopes, and keep their reasons.
+
+        A letter could not be decoded, so which of a scope's memories it holds is unknown.
+        """
+        names = [name.encode() for name in scope_names]
+
+        def redact(db: sqlite3.Connection) -> None:
+            for n, stored in db.execute("SELECT n, letter FROM dead_letters").fetchall():
+                letter = msgspec.msgpack.decode(stored, type=DeadLetter)
+                if any(name in letter.value for name in names):
+                    empty = msgspec.structs.replace(letter, value=b"", truncated=True)
+                    query = "UPDATE dead_letters SET letter = ? WHERE n = ?"
+                    db.execute(query, (msgspec.msgpack.encode(empty), n))
+
+        await self._run(redact)
+        await self._empty_write_ahead_file()
 
     async def dead_letters(self, limit: int) -> list[DeadLetter]:
         query = "SELECT letter FROM dead_letters ORDER BY n DESC LIMIT ?"

@@ -61,8 +61,13 @@ class ScopeState:
     """By key. One that has expired stays here until it is removed: check its header."""
     forgotten: dict[str, Tombstone] = field(default_factory=dict)
     """The latest tombstone of each key."""
-    rules: dict[int, Tombstone] = field(default_factory=dict)
-    """The tombstones that select by tags."""
+    rules: dict[str | None, dict[int, Tombstone]] = field(default_factory=dict)
+    """The tombstones that select by tags, by their first tag and then their position."""
+    unnamed: dict[str, int] = field(default_factory=dict)
+    """For each key, the highest position that a rule hides and that no tombstone may name.
+
+    A forget cannot name the memories of a segment that is unreadable at the time.
+    """
     catalogue: dict[str, InRow[Listing]] = field(default_factory=dict)
     live_rows: dict[str, int] = field(default_factory=dict)
     """For each segment that could be read, how many of its rows are current."""
@@ -94,16 +99,44 @@ class ScopeState:
     def segments(self) -> list[Listing]:
         return [entry.value for entry in self.catalogue.values() if not entry.value.retired]
 
+    def certain(self, stored: Stored) -> bool:
+        """False if an unreadable segment may hold a later row of this memory."""
+        return stored.segment is None or all(
+            self.catalogue[name].value.position < stored.header.position for name in self.unreadable
+        )
+
+    def rules_for(self, tags: tuple[str, ...]) -> list[Tombstone]:
+        """The rules that select whatever carries these tags."""
+        return [
+            rule
+            for first in ((None, *tags) if self.rules else ())
+            if first in self.rules
+            for rule in self.rules[first].values()
+            if all(tag in tags for tag in rule.tags or ())
+        ]
+
+    def has_rule(self, rule: Tombstone) -> bool:
+        return rule.position in self.rules.get(_first_tag(rule), ())
+
     def buried(self, header: Header) -> bool:
+        return self._named(header) or any(
+            header.version <= rule.position for rule in self.rules_for(header.tags)
+        )
+
+    def _named(self, header: Header) -> bool:
         tombstone = self.forgotten.get(header.key)
-        if tombstone is not None and header.version <= tombstone.position:
-            return True
-        return any(_selects(rule, header) for rule in self.rules.values())
+        return tombstone is not None and header.version <= tombstone.position
+
+    def _note_buried(self, header: Header) -> None:
+        if not self._named(header):
+            self.unnamed[header.key] = max(header.position, self.unnamed.get(header.key, 0))
 
     def offer_memory(self, new: Stored) -> None:
         self.highest = max(self.highest, new.header.position)
         old = self.memories.get(new.header.key)
-        if self.buried(new.header) or (old is not None and self._rank(old) >= self._rank(new)):
+        if buried := self.buried(new.header):
+            self._note_buried(new.header)
+        if buried or (old is not None and self._rank(old) >= self._rank(new)):
             if new.row is not None and (old is None or old.row != new.row):
                 self.garbage.add(new.row)
             return
@@ -135,11 +168,17 @@ class ScopeState:
             known = self.forgotten.get(key)
             if known is None or known.position < tombstone.position:
                 self.forgotten[key] = tombstone
-        if tombstone.tags is not None:
-            self.rules[tombstone.position] = tombstone
-        for key in tombstone.keys if tombstone.tags is None else list(self.memories):
-            stored = self.memories.get(key)
-            if stored is not None and self.buried(stored.header):
+            if self.unnamed.get(key, 0) <= tombstone.position:
+                self.unnamed.pop(key, None)
+            if (stored := self.memories.get(key)) is not None and self._named(stored.header):
+                self._drop(stored)
+        if tombstone.tags is None:
+            return
+        self.rules.setdefault(_first_tag(tombstone), {})[tombstone.position] = tombstone
+        tags = frozenset(tombstone.tags)
+        for stored in [s for s in self.memories.values() if tags.issubset(s.header.tags)]:
+            if stored.header.version <= tombstone.position:
+                self._note_buried(stored.header)
                 self._drop(stored)
 
     def offer_listing(self, row: str, listing: Listing) -> None:
@@ -204,7 +243,5 @@ class ScopeState:
             self.unrefined[header.key] = None
 
 
-def _selects(rule: Tombstone, header: Header) -> bool:
-    if rule.tags is None or header.version > rule.position:
-        return False
-    return all(tag in header.tags for tag in rule.tags)
+def _first_tag(rule: Tombstone) -> str | None:
+    return rule.tags[0] if rule.tags else None

@@ -40,6 +40,10 @@ class Damaged(MemstreamError):
     """A segment is missing, corrupt or from a newer release. Trying again will not help."""
 
 
+class TooNew(Damaged):
+    """A segment is intact, but only a newer release can read it."""
+
+
 class ColdRow(NamedTuple):
     header: Header
     content: Content
@@ -131,7 +135,7 @@ class ColdStore:
         table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
         about = table.schema.metadata
         if (version := int(about[b"memstream.format"])) > FORMAT:
-            raise Damaged(
+            raise TooNew(
                 f"cold segment {where} has format {version}, from a newer memstream; "
                 f"this one reads format {FORMAT}"
             )

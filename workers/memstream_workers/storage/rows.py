@@ -74,6 +74,8 @@ class Head(Struct, frozen=True, omit_defaults=True):
     last_episode: int = 0
     """The highest version of any episode."""
     last_accepted: float = 0
+    last_tool_event: int = 0
+    """The position of the latest, so that a pass can tell if any awaits a review for noise."""
     last_removal: int = 0
     """The position of the latest tombstone."""
     erased_through: int = 0

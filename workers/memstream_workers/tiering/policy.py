@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
+from memstream_workers import importance
 from memstream_workers.memory import Header
 from memstream_workers.scopes.state import ScopeState, Stored
 from memstream_workers.settings import Settings
@@ -13,7 +14,11 @@ SEGMENT_ROWS = 5000
 SEGMENT_CHARS = 8_000_000
 _SMALL_SEGMENTS = 4
 _DEAD_SHARE = 0.3
-_UNIMPORTANT = 0.3
+
+REVIEWED = "reviewed"
+"""The document that holds the position up to which tool events were read for noise."""
+DEFERRED_PINS = "pins"
+"""The document that holds the pins which await an unreadable segment."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +48,7 @@ class Policy:
         """When this memory goes cold if nobody uses it. None if it stays hot."""
         if header.pinned or header.layer != "episode":
             return None
-        if header.importance < _UNIMPORTANT:
+        if importance.earned(header) < importance.UNIMPORTANT:
             return header.touched + min(self.cold_after_s, self.unimportant_after_s)
         return header.touched + self.cold_after_s
 
@@ -52,22 +57,42 @@ class Policy:
 
     def demotions(self, state: ScopeState, now: float) -> list[tuple[Stored, str]]:
         """The hot memories that should go cold, each with its reason."""
-        moves, staying = [], []
+        moves, staying, gone = [], [], 0
         for stored in state.memories.values():
             at = self.cold_at(stored.header)
-            if at is None or stored.segment is not None or stored.header.expired(now):
+            if stored.segment is not None or stored.header.expired(now):
+                gone += stored.segment is None and stored.header.layer == "episode"
+                continue
+            if at is None:
                 continue
             if at > now:
                 staying.append(stored)
             elif stored.header.touched + self.cold_after_s <= now:
                 moves.append((stored, "unused"))
             else:
-                moves.append((stored, "unimportant"))
-        excess = self.over_cap(state.totals.hot - len(moves))
+                noise = stored.header.importance == importance.NOISE
+                moves.append((stored, "noise" if noise else "unimportant"))
         least = heapq.nsmallest(
-            excess, staying, key=lambda s: (s.header.importance, s.header.touched, s.header.version)
+            self.over_cap(state.totals.hot - gone - len(moves)),
+            staying,
+            key=lambda s: (importance.current(s.header, now), s.header.touched, s.header.version),
         )
         return moves + [(stored, "over the cap") for stored in least]
+
+
+def unnamed(state: ScopeState) -> list[tuple[str, int]]:
+    """The key and position of each memory whose last row only a rule hides."""
+    return [
+        (key, position)
+        for key, position in state.unnamed.items()
+        if (stored := state.memories.get(key)) is None or stored.header.position < position
+    ]
+
+
+def awaits_tidying(state: ScopeState) -> bool:
+    """Whether a segment is unreadable, or was while something had to be done to its rows."""
+    pins = state.document(DEFERRED_PINS)
+    return bool(state.unreadable or (pins and pins.value) or unnamed(state))
 
 
 def last_to_erase(state: ScopeState) -> int:

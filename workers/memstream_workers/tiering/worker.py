@@ -13,19 +13,29 @@ from dataclasses import dataclass
 
 from memstream.errors import Unavailable
 from memstream_workers.keys import Scope
+from memstream_workers.log.sqlite import SqliteLog
 from memstream_workers.records import AddSegment, Swept, Tidy
 from memstream_workers.retry import every, until_available
 from memstream_workers.runtime import Runtime
 from memstream_workers.scopes.mirror import View
 from memstream_workers.scopes.state import ScopeState, Stored
 from memstream_workers.storage.rows import Head
-from memstream_workers.tiering.policy import Policy, in_segments, last_to_erase, to_rewrite
+from memstream_workers.tiering.policy import (
+    Policy,
+    awaits_tidying,
+    in_segments,
+    last_to_erase,
+    to_rewrite,
+)
+from memstream_workers.tiering.review import awaits_review, review
 
 logger = logging.getLogger(__name__)
 
 _ROUNDS = 4
 _SCOPES_AT_ONCE = 4
 _SCOPES_PER_SHED = 500
+_DEMOTIONS_WORTH_A_SHED = 1000
+_ORPHANS_PER_RECORD = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,24 +45,40 @@ class _Plan:
     segments: int
 
 
+@dataclass(frozen=True, slots=True)
+class _Visit:
+    """What is left to do for a scope once its proposals are applied."""
+
+    swept: Swept
+    retired: set[str]
+    erasing: bool
+    demoted: int
+
+
 class Tiering:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._policy = Policy.of(runtime.settings)
 
     def is_due(self, head: Head, now: float) -> bool:
+        return self._needs_a_visit(head, now) or awaits_review(head)
+
+    def _needs_a_visit(self, head: Head, now: float) -> bool:
         return head.policy != self._policy.fingerprint or (head.due is not None and head.due <= now)
 
-    async def run_pass(self, scopes: Sequence[Scope]) -> Counter[str]:
-        """Returns counts of what it did, once that is applied. One failing scope stops no other."""
+    async def run_pass(self, scopes: Sequence[Scope], *, thorough: bool = False) -> Counter[str]:
+        """Returns counts of what it did, once that is applied. One failing scope stops no other.
+
+        A `thorough` pass also looks for orphans in the scopes that have nothing due.
+        """
         counts: Counter[str] = Counter()
         failures: list[Unavailable] = []
         slots = asyncio.Semaphore(_SCOPES_AT_ONCE)
 
-        async def visit(scope: Scope) -> Swept | None:
+        async def visit(scope: Scope) -> _Visit | None:
             async with slots:
                 try:
-                    return await self._visit(scope, counts)
+                    return await self._visit(scope, counts, thorough)
                 except Unavailable as error:
                     failures.append(error)
                     return None
@@ -60,65 +86,89 @@ class Tiering:
         async with self._runtime.tiering_lock:
             for start in range(0, len(scopes), _SCOPES_PER_SHED):
                 visits = await asyncio.gather(*map(visit, scopes[start : start + _SCOPES_PER_SHED]))
-                await self._finish([swept for swept in visits if swept is not None])
+                if done := [each for each in visits if each is not None]:
+                    await self._finish(done)
         if failures:
             raise Unavailable(f"{len(failures)} of {len(scopes)} scopes failed: {failures[0]}")
         return counts
 
-    async def _finish(self, swept: list[Swept]) -> None:
-        """Take the removed bytes out of Lite's files and the log before saying they are gone."""
-        if not swept:
-            return
-        runtime = self._runtime
-
-        def shed() -> None:
-            for table in runtime.store.hot.tables():
-                table.shed()
-
-        await asyncio.to_thread(shed)
-        if runtime.settings.kafka is None:
-            await runtime.checkpoint(await runtime.log.acked())
-        await runtime.submit(*swept)
-
-    async def _visit(self, scope: Scope, counts: Counter[str]) -> Swept | None:
+    async def _visit(self, scope: Scope, counts: Counter[str], thorough: bool) -> _Visit | None:
         runtime, now = self._runtime, time.time()
         head = await runtime.directory.head(scope)
-        if head is None or not self.is_due(head, now):
+        if head is None:
             return None
-        cold = runtime.store.cold
+        if awaits_review(head):
+            counts.update(noise=await review(runtime, scope))
+            head = await runtime.directory.head(scope) or head
+        due = self._needs_a_visit(head, now)
+        if not due and not thorough:
+            return None
         # The bucket is listed before anything is written, so this pass's segments are no orphans.
-        listed = await asyncio.to_thread(cold.names, scope.key)
-
-        def survey(state: ScopeState) -> tuple[list[str], int]:
-            expired = sum(stored.header.expired(now) for stored in state.memories.values())
-            return [name for name in listed if name not in state.catalogue], expired
-
-        orphans, expired = await runtime.headers.state(scope, survey)
-        await runtime.submit(Tidy.of(scope, now, orphans=orphans))
-        erase_through = await runtime.headers.state(scope, last_to_erase)
+        listed = await asyncio.to_thread(runtime.store.cold.names, scope.key)
+        if not due and not await runtime.headers.state(scope, lambda s: _strays(s, listed)):
+            return None
+        erase_through = await self._tidy(scope, head, listed, now, counts)
         pending = erase_through if erase_through > head.erased_through else 0
+        demoted, done = await self._move(scope, pending, now, counts)
+        position, retired, unreadable = await runtime.headers.views([scope], _retired)
+        erased = erase_through if done and not unreadable else 0
+        swept = Swept.of(scope, now, erased_through=erased, collected_through=position)
+        return _Visit(swept, retired, bool(pending), demoted)
+
+    async def _tidy(
+        self, scope: Scope, head: Head, listed: list[str], now: float, counts: Counter[str]
+    ) -> int:
+        """Returns the position up to which there may be bytes to erase."""
+        runtime = self._runtime
+
+        def survey(state: ScopeState) -> tuple[list[str], int, bool]:
+            orphans = [name for name in listed if name not in state.catalogue]
+            expired = sum(stored.header.expired(now) for stored in state.memories.values())
+            other = awaits_tidying(state) or last_to_erase(state) > head.erased_through
+            return orphans[:_ORPHANS_PER_RECORD], expired, other
+
+        orphans, expired, other = await runtime.headers.state(scope, survey)
         counts.update(scopes=1, expired=expired, orphans=len(orphans))
+        # Ingest reads the whole scope again for this, which a plain demotion can do without.
+        if orphans or expired or other or await asyncio.to_thread(self._has_old_vectors, scope):
+            await runtime.submit(Tidy.of(scope, now, orphans=orphans))
+        return await runtime.headers.state(scope, last_to_erase)
+
+    def _has_old_vectors(self, scope: Scope) -> bool:
+        tables = self._runtime.store.hot.other_deep_tables()
+        return any(any(table.scan(scope.key, bodies=False)) for table in tables)
+
+    async def _move(
+        self, scope: Scope, erase_through: int, now: float, counts: Counter[str]
+    ) -> tuple[int, bool]:
+        """Demote and compact. Returns how many went cold, and whether nothing is left to do."""
 
         def plan(state: ScopeState) -> _Plan:
-            names = to_rewrite(state, pending, fold_vectors=not state.unrefined)
+            names = to_rewrite(state, erase_through, fold_vectors=not state.unrefined)
             demote = [stored for stored, _ in self._policy.demotions(state, now)]
-            return _Plan(
-                demote, [s for s in state.memories.values() if s.segment in names], len(names)
+            rewrite = [stored for stored in state.memories.values() if stored.segment in names]
+            return _Plan(demote, rewrite, len(names))
+
+        proposed: set[str] = set()
+
+        def went_cold(state: ScopeState) -> int:
+            return sum(
+                key in state.memories and state.memories[key].tier == "cold" for key in proposed
             )
 
         done = False
         for _ in range(_ROUNDS):
-            work = await runtime.headers.state(scope, plan)
+            work = await self._runtime.headers.state(scope, plan)
             if done := not (work.demote or work.rewrite):
                 break
             for run in in_segments(work.demote + work.rewrite):
                 await self._add_segment(scope, run)
-            counts.update(demoted=len(work.demote), compacted=work.segments)
-
-        position, retired, unreadable = await runtime.headers.views([scope], _retired)
-        await asyncio.to_thread(self._collect, scope, retired)
-        erased = erase_through if done and not unreadable else 0
-        return Swept.of(scope, now, erased_through=erased, collected_through=position)
+            proposed.update(stored.header.key for stored in work.demote)
+            counts.update(compacted=work.segments)
+        demoted = await self._runtime.headers.state(scope, went_cold)
+        counts.update(demoted=demoted)
+        # A busy scope always has more to demote. That must not keep its erasure pending.
+        return demoted, done or not (await self._runtime.headers.state(scope, plan)).rewrite
 
     async def _add_segment(self, scope: Scope, run: list[Stored]) -> None:
         store = self._runtime.store
@@ -126,11 +176,37 @@ class Tiering:
             name = await asyncio.to_thread(store.cold.write, scope.key, found)
             await self._runtime.submit(AddSegment.of(scope, time.time(), name=name))
 
-    def _collect(self, scope: Scope, retired: set[str]) -> None:
-        cold = self._runtime.store.cold
-        cold.delete_drafts(scope.key)
-        for name in retired.intersection(cold.names(scope.key)):
-            cold.delete(scope.key, name)
+    async def _finish(self, visits: list[_Visit]) -> None:
+        """Take the removed bytes out of every file before saying that they are gone."""
+        runtime = self._runtime
+        erasing = [visit.swept.scope for visit in visits if visit.erasing]
+        # Shedding walks all of Lite's rows, so a pass that only demotes a few does without.
+        shed = erasing or sum(visit.demoted for visit in visits) >= _DEMOTIONS_WORTH_A_SHED
+        await asyncio.to_thread(self._collect, visits, shed=bool(shed))
+        if erasing and isinstance(runtime.log, SqliteLog):
+            await runtime.checkpoint(await runtime.log.acked())
+            await runtime.log.redact_dead_letters(erasing)
+        await runtime.submit(*(visit.swept for visit in visits))
+
+    def _collect(self, visits: list[_Visit], *, shed: bool) -> None:
+        hot, cold = self._runtime.store.hot, self._runtime.store.cold
+        for table in hot.tables() if shed else ():
+            table.shed()
+        unwanted = []
+        for visit in visits:
+            key = visit.swept.owner.key
+            cold.delete_drafts(key)
+            unwanted += [(key, name) for name in visit.retired.intersection(cold.names(key))]
+        if unwanted:
+            # If Lite lost a retirement, the replay would need the object.
+            hot.rows.flush()
+        for key, name in unwanted:
+            cold.delete(key, name)
+
+
+def _strays(state: ScopeState, listed: list[str]) -> bool:
+    """Whether the bucket holds an object that the scope does not need."""
+    return not {listing.name for listing in state.segments()}.issuperset(listed)
 
 
 def _retired(views: list[View]) -> tuple[int, set[str], bool]:

@@ -1,0 +1,1 @@
+"""Exporting scopes, and restoring them through the log."""
