@@ -79,6 +79,8 @@ class _Base:
         self._options: dict[str, Any] = {
             "base_url": self.url,
             "headers": headers,
+            # Loading the CA bundle takes longer than a search, and plain HTTP has no use for it.
+            "verify": self.url.startswith("https://"),
             "timeout": httpx.Timeout(timeout_s, connect=min(5, timeout_s)),
         }
         self._retry: dict[str, Any] = {

@@ -16,6 +16,8 @@ from memstream import Client
 
 SHARED = Path(__file__).resolve().parents[3] / "shared" / "data"
 COMMAND = [sys.executable, "-m", "memstream_workers"]
+# Each new client loads the CA bundle, which is slow and of no use on loopback.
+_HTTP = httpx.Client(verify=False, limits=httpx.Limits(max_keepalive_connections=0))
 
 
 def free_port():
@@ -64,7 +66,7 @@ class Process:
         def ready():
             assert self.popen.poll() is None, f"{self.words} exited:\n{self.log()}"
             try:
-                return httpx.get(f"{self.url}/readyz", timeout=10).status_code == 200
+                return _HTTP.get(f"{self.url}/readyz", timeout=10).status_code == 200
             except httpx.TransportError:
                 return False
 
@@ -76,7 +78,7 @@ class Process:
 
     def metric(self, name, **labels):
         """The sum of the samples with this name and these labels."""
-        families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", timeout=30).text)
+        families = text_string_to_metric_families(_HTTP.get(f"{self.url}/metrics", timeout=30).text)
         return sum(
             sample.value
             for family in families
@@ -115,7 +117,7 @@ class Deployment:
         self._roles = workers if stack is not None else ()
         self.url = self.api.url
         self.client = Client(self.url)
-        self.http = httpx.Client(base_url=self.url, timeout=120)
+        self.http = httpx.Client(base_url=self.url, timeout=120, verify=False)
 
     def __enter__(self):
         try:

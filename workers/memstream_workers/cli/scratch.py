@@ -52,5 +52,5 @@ def scratch_server(**settings: str) -> Iterator[Scratch]:
 
 def _is_ready(url: str) -> bool:
     with suppress(httpx.TransportError):
-        return httpx.get(f"{url}/readyz", trust_env=False).is_success
+        return httpx.get(f"{url}/readyz", trust_env=False, verify=False).is_success
     return False

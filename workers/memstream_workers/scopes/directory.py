@@ -23,7 +23,9 @@ class Directory:
         news.subscribe(self)
 
     def on_change(self, change: Change) -> None:
-        if change.head is not None:
+        if change.head is None:
+            self.on_gap()
+        else:
             self._offer(change.scope, change.head)
 
     def on_gap(self) -> None:

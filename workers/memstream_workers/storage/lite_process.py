@@ -22,7 +22,7 @@ class LiteProcess:
             # Arrow's own allocator holds on to freed memory, which doubles Lite's footprint.
             env={"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ},
             # Ctrl-C must reach only the parent, which still has writes to finish.
-            start_new_session=True,
+            process_group=0,
         )
 
     def wait_for_uri(self) -> str:
