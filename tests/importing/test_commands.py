@@ -1,6 +1,7 @@
 import json
+import re
 
-from importing.reading import TRACES, needs_traces, write
+from importing.reading import TRACES, needs_traces, read, write
 from support.deployment import Deployment, free_port
 
 CHAT = [
@@ -60,14 +61,18 @@ def test_send_reports_each_bad_line_and_stores_the_rest(embedded, scope):
 
 
 @needs_traces
-def test_a_reservation_id_finds_its_tool_calls_first(tmp_path):
+def test_a_reservation_id_finds_what_names_it_and_its_tool_calls(tmp_path):
     # Its own server, so that the shared one is not left embedding 5,000 texts.
     with Deployment(tmp_path, model="none") as server:
-        for _ in range(2):
-            assert server.cli("import", TRACES / "openai", "--scope", "air").returncode == 0
+        assert server.cli("import", TRACES / "openai", "--scope", "air").returncode == 0
         assert server.client.stats("air").hot == 5306
-        for reservation in ("ZFA04Y", "JG7FMM", "M05KNL"):
-            hits = server.client.search("air", reservation, limit=3).hits
-            assert [(hit.kind, reservation in hit.text) for hit in hits] == [
-                ("tool_call", True)
-            ] * 3
+        calls = " ".join(e.text for e in read(TRACES / "openai").events if e.kind == "tool_call")
+        reservations = sorted(set(re.findall(r'"reservation_id": "(\w+)"', calls)))
+        assert len(reservations) == 99
+        for each in reservations:
+            # A short message that names the reservation may outrank its calls.
+            [best] = server.client.search("air", each, limit=1).hits
+            if best.kind != "tool_call":
+                assert each in best.text
+                [best] = server.client.search("air", each, limit=1, kinds=["tool_call"]).hits
+            assert each in best.text

@@ -102,7 +102,9 @@ class _Upload:
     """For each scope, the cursor of a write whose wait timed out."""
 
     def __call__(self, batch: list[Event]) -> list[tuple[int, str]]:
-        result = self.client.send(batch, wait=self.wait and "searchable", revive=self.revive)
+        result = self.client.send(
+            batch, wait="searchable" if self.wait else None, revive=self.revive
+        )
         if result.pending:
             self.pending |= {event.scope: result.cursor for event in batch}
         return [(each.index, each.error) for each in result.rejected]
