@@ -105,7 +105,7 @@ class Fetch(Arguments):
 
     name = "fetch_memory"
     id: Label = Field(description="An id, or a path such as preferences/food.md.")
-    start: int = Field(0, ge=0, description="To go on reading a long text: the `next_start` given.")
+    start: int = Field(0, ge=0, le=10**9, description="To read on: the `next_start` last given.")
 
 
 TOOLS: tuple[type[Arguments], ...] = (Add, Update, Delete, Search, Fetch)
