@@ -1,9 +1,11 @@
 """Memories as the API shows them."""
 
+import time
 from typing import Any
 
 from memstream import wire
 from memstream.times import from_epoch
+from memstream_workers import importance
 from memstream_workers.keys import Scope
 from memstream_workers.memory import Memory
 from memstream_workers.search.query import Ranked
@@ -37,7 +39,7 @@ def _fields(scope: Scope, stored: Memory, span: tuple[int, int] | None) -> dict[
         "agent": content.agent,
         "tool": content.tool,
         "metadata": content.metadata,
-        "importance": header.importance,
+        "importance": importance.current(header, time.time()),
         "pinned": header.pinned,
         "expires": None if header.expires is None else from_epoch(header.expires),
         "tier": stored.tier,

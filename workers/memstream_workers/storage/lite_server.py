@@ -143,6 +143,9 @@ def main() -> None:
                 ("grpc.max_receive_message_length", _MAX_MESSAGE_BYTES),
                 ("grpc.max_send_message_length", _MAX_MESSAGE_BYTES),
                 ("grpc.so_reuseport", 0),
+                # pymilvus pings while idle, and by default gRPC hangs up on that.
+                ("grpc.keepalive_permit_without_calls", 1),
+                ("grpc.http2.max_ping_strikes", 0),
             ],
         )
         servicer = _Servicer(db, synced=not options.child)

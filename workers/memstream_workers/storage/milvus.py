@@ -19,9 +19,8 @@ from memstream_workers.storage.lite_process import SYNCED
 from memstream_workers.storage.parts import MAX_VARCHAR_BYTES, Row, join, part_keys, split
 
 # pymilvus logs a traceback, with the request's rows, for each error that it also raises.
-logging.getLogger("pymilvus").disabled = True
-logging.getLogger("pymilvus.decorators").disabled = True
-logging.getLogger("pymilvus.milvus_client").disabled = True
+for _logger in ("pymilvus", "pymilvus.milvus_client"):
+    logging.getLogger(_logger).setLevel(logging.CRITICAL)
 
 _TIMEOUT_S = 15
 _SLOW_TIMEOUT_S = 300
