@@ -1,0 +1,126 @@
+"""Going cold, coming back, and being forgotten, on both deployments."""
+
+import json
+import time
+
+import pytest
+
+from memstream import InvalidInput
+from support.deployment import SHARED, eventually
+
+
+def go_cold(client, scope):
+    time.sleep(1.1)
+    client.tier(scope)
+    assert client.stats(scope).hot == 0
+
+
+def ranked(client, scope, query, **options):
+    hits = client.search(scope, query, layers=["episode"], **options).hits
+    return [(hit.id, round(hit.score, 4)) for hit in hits]
+
+
+def test_a_cold_memory_is_found_alike_and_becomes_hot(deployment, scope):
+    client = deployment.client
+    texts = ["The boiler was serviced.", "Lunch is at noon.", "A heater leaks in room 4."]
+    events = [{"scope": scope, "id": str(n), "text": text} for n, text in enumerate(texts)]
+    client.send(events, wait="refined")
+    hot = ranked(client, scope, "heating repair")
+    go_cold(client, scope)
+    client.send(events, wait="searchable")
+    assert (client.stats(scope).cold, client.stats(scope).unrefined) == (3, 0)
+
+    assert [hit.tier for hit in client.search(scope, "lunch", limit=1).hits] == ["cold"]
+    eventually(lambda: client.stats(scope).hot == 1)
+    assert client.fetch(scope, ["1"]).memories[0].tier == "hot"
+    assert ranked(client, scope, "heating repair") == hot
+    eventually(lambda: client.stats(scope).hot == 3)
+    assert client.stats(scope).unrefined == 0
+
+
+def test_a_rewrite_of_a_cold_memory_replaces_it(deployment, scope):
+    client, event = deployment.client, {"scope": scope, "id": "door"}
+    client.send(event | {"text": "The door is oak."})
+    go_cold(client, scope)
+    client.send(event | {"text": "The door is steel."}, wait="searchable")
+    assert (client.stats(scope).hot, client.stats(scope).cold) == (1, 0)
+    assert [hit.text for hit in client.search(scope, "oak door").hits] == ["The door is steel."]
+
+
+def test_forgetting_covers_both_tiers_and_only_a_live_write_undoes_it(deployment, scope):
+    client = deployment.client
+    events = [{"scope": scope, "id": id_, "text": f"Shed {id_}"} for id_ in ("cold", "kept", "hot")]
+    client.send(events[:2])
+    go_cold(client, scope)
+    client.send(events[2])
+    client.forget(scope, ids=["cold", "hot"])
+    client.send(events, revive=False, wait="searchable")
+    assert [hit.id for hit in client.search(scope, "shed").hits] == ["kept"]
+    client.send(events[0], wait="searchable")
+    assert {hit.id for hit in client.search(scope, "shed").hits} == {"kept", "cold"}
+
+
+@pytest.mark.parametrize(
+    ("selection", "left"),
+    [
+        ({"session": "s1"}, "c"),
+        ({"actor": "Ana"}, "b"),
+        ({"metadata": {"case": 7}}, "ac"),
+        ({"session": "s1", "actor": "Ana"}, "bc"),
+        ({"all": True}, ""),
+        ({"ids": []}, "abc"),
+    ],
+)
+def test_forgetting_by_selection(deployment, scope, selection, left):
+    events = [
+        {"id": "a", "session": "s1", "actor": "Ana"},
+        {"id": "b", "session": "s1", "actor": "Ben", "metadata": {"case": 7, "other": 1}},
+        {"id": "c", "session": "s2", "actor": "Ana", "metadata": {"case": 8}},
+    ]
+    beside = f"{scope}-b"
+    deployment.client.send(
+        e | {"scope": name, "text": "x"} for name in (scope, beside) for e in events
+    )
+    deployment.client.forget(scope, **selection)
+    assert "".join(m.id for m in deployment.client.fetch(scope, list("abc")).memories) == left
+    eventually(lambda: deployment.client.stats(beside).hot == 3)
+
+
+@pytest.mark.parametrize(
+    ("name", "selection"),
+    [("", {"all": True}), ("x", {}), ("x", {"metadata": {}}), ("x", {"all": True, "ids": ["a"]})],
+)
+def test_an_unclear_forget_is_refused(embedded, name, selection):
+    with pytest.raises(InvalidInput):
+        embedded.client.forget(name, **selection)
+
+
+@pytest.mark.skipif(not SHARED.exists(), reason="the labelled sets are not beside the checkout")
+def test_locomo_sent_twice_then_moved_cold(deployment):
+    folder, client = SHARED / "recall" / "locomo", deployment.client
+    for _ in range(2):
+        sent = deployment.cli("send", folder / "events.jsonl", "--wait", "searchable")
+        assert sent.returncode == 0, sent.stderr
+    questions = [json.loads(line) for line in (folder / "questions.jsonl").read_text().splitlines()]
+    scopes = {question["scope"] for question in questions}
+    assert sum(client.stats(scope).hot for scope in scopes) == 2960
+    eventually(lambda: not any(client.stats(scope).unrefined for scope in scopes), 240, 0.5)
+
+    def answers():
+        return [ranked(client, q["scope"], q["query"], now=q["now"]) for q in questions[::8]]
+
+    # Notes share the ranking's statistics, so they must not change between the two rounds.
+    for scope in scopes:
+        client.dream(scope)
+    eventually(lambda: not any(client.stats(scope).unrefined for scope in scopes))
+    hot = answers()
+    found = [
+        {id_ for id_, _ in hits} & set(q["evidence"])
+        for hits, q in zip(hot, questions[::8], strict=True)
+    ]
+    assert sum(map(bool, found)) > 0.75 * len(found)
+    time.sleep(1.1)
+    for scope in scopes:
+        client.tier(scope)
+    assert sum(client.stats(scope).cold for scope in scopes) == 2960
+    assert answers() == hot
