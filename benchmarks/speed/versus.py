@@ -1,0 +1,87 @@
+"""memstream beside Mem0, and beside bare upserts into the same Milvus."""
+
+import json
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from pymilvus import MilvusClient
+
+from benchmarks.speed.tools import search_p50_ms, searchable_rate, server, timed
+from memstream_workers.embedding.quick import INDEX_DIM, quick_embedder
+from memstream_workers.evaluation import LabelledSet, wait_until_refined
+from memstream_workers.storage.lite_process import LiteProcess
+
+_ROUNDS = 3
+
+
+def mem0(labelled: LabelledSet, python: Path) -> dict:
+    job = {
+        "events": [
+            {
+                "id": event.id,
+                "scope": event.scope,
+                "role": event.role or "user",
+                "actor": event.actor,
+                "text": event.text,
+                "time": event.time.timestamp() if event.time else 0,
+            }
+            for event in labelled.events
+        ],
+        "questions": [
+            {"scope": q.scope, "query": q.query, "until": q.until and q.until.timestamp()}
+            for q in labelled.questions
+        ],
+    }
+    command = [python, "-P", Path(__file__).with_name("mem0_side.py")]
+    output = subprocess.check_output(command, input=json.dumps(job), text=True)
+    result, sessions = json.loads(output.splitlines()[-1]), labelled.sessions()
+    pairs = zip(labelled.questions, result["hits"], strict=True)
+    return {
+        "events_per_s": round(len(labelled.events) / result["add_s"], 1),
+        "search_p50_ms": round(1000 * statistics.median(result["search_s"]), 2),
+        "recall": round(100 * statistics.mean(q.score(hits, sessions) for q, hits in pairs), 1),
+        "keywords": result["keywords"],
+    }
+
+
+def memstream(labelled: LabelledSet) -> dict:
+    """The median of a few rounds, each on a new server."""
+    rounds = []
+    for _ in range(_ROUNDS):
+        with server() as (client, _):
+            events = [event.to_json() for event in labelled.events]
+            started = time.perf_counter()
+            searchable = searchable_rate(client, events)
+            wait_until_refined(client, [None])
+            refined = round(len(events) / (time.perf_counter() - started))
+            p50 = search_p50_ms(client, ((q.scope, q.query) for q in labelled.questions))
+        rounds.append(
+            {"searchable_per_s": searchable, "refined_per_s": refined, "search_p50_ms": p50}
+        )
+    return {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+
+
+def bare_upserts(labelled: LabelledSet) -> dict:
+    """Rows a second, in batches of 1,000, with their vectors computed beforehand."""
+    vectors = quick_embedder().index_vectors([event.text for event in labelled.events]).tolist()
+    rows = [
+        {"id": f"{event.scope}/{event.id}", "vector": vector, "text": event.text}
+        for event, vector in zip(labelled.events, vectors, strict=True)
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+        lite = LiteProcess(Path(folder))
+        try:
+            milvus = MilvusClient(lite.wait_for_uri())
+            rates = [_upsert_rate(milvus, f"bare{n}", rows) for n in range(_ROUNDS)]
+        finally:
+            lite.stop()
+    return {"rows_per_s": round(statistics.median(rates))}
+
+
+def _upsert_rate(milvus: MilvusClient, name: str, rows: list[dict]) -> float:
+    milvus.create_collection(name, INDEX_DIM, id_type="string", max_length=160)
+    batches = [rows[start : start + 1000] for start in range(0, len(rows), 1000)]
+    return len(rows) / timed(lambda: [milvus.upsert(name, batch) for batch in batches])
