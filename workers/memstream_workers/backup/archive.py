@@ -6,7 +6,7 @@ JSON Lines: a `Start`; for each scope its `Forgotten` keys, episodes, derived me
 
 import hashlib
 from collections.abc import Iterable, Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta, Struct
@@ -65,8 +65,11 @@ Line = Start | Item | End | Failure
 _decode = msgspec.json.Decoder(Line).decode
 
 
-class _Kind(Struct):
-    type: str
+class _Version(Struct):
+    """What every format's first line has."""
+
+    type: Literal["memstream.export"]
+    format: int
 
 
 class Writer:
@@ -88,16 +91,15 @@ class Writer:
 
 def read_start(line: bytes) -> Start:
     try:
-        start = msgspec.json.decode(line, type=Start)
-        msgspec.json.decode(line, type=_Kind)
+        version = msgspec.json.decode(line, type=_Version).format
+        if version <= FORMAT:
+            return msgspec.json.decode(line, type=Start)
     except (ValueError, RecursionError, msgspec.DecodeError):
         raise InvalidInput("this is not a memstream export: its first line is wrong") from None
-    if start.format > FORMAT:
-        raise InvalidInput(
-            f"the export has format {start.format}, from a newer memstream; "
-            f"this one reads format {FORMAT}. Upgrade memstream."
-        )
-    return start
+    raise InvalidInput(
+        f"the export has format {version}, from a newer memstream; "
+        f"this one reads format {FORMAT}. Upgrade memstream."
+    )
 
 
 def read_line(line: bytes, number: int) -> Line:

@@ -1,0 +1,40 @@
+"""Looking for text in files, however they encode it."""
+
+import sqlite3
+from contextlib import closing, suppress
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+
+def files_holding(folder, *needles):
+    """The files under a folder that hold any needle, raw or once decoded."""
+    found = []
+    for path in sorted(folder.rglob("*")):
+        # A live server may remove a file at any moment.
+        with suppress(FileNotFoundError, IsADirectoryError):
+            forms = list(_forms(path))
+            if any(needle.encode() in form for needle in needles for form in forms):
+                found.append(path.relative_to(folder))
+    return found
+
+
+def _forms(path):
+    data = path.read_bytes()
+    yield data
+    if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
+        yield _strings(pq.ParquetFile(pa.BufferReader(data)).read())
+    elif data.startswith(b"\xff\xff\xff\xff"):
+        # An Arrow stream that is still being written has no end marker.
+        with suppress(pa.ArrowInvalid, OSError):
+            yield from map(_strings, pa.ipc.open_stream(data))
+    elif data.startswith(b"SQLite format 3"):
+        with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
+            for (table,) in db.execute("SELECT name FROM sqlite_master").fetchall():
+                for row in db.execute(f"SELECT * FROM {table}").fetchall():
+                    yield from (cell for cell in row if isinstance(cell, bytes))
+
+
+def _strings(table):
+    texts = (column for column in table.columns if "string" in str(column.type))
+    return "\n".join(str(value) for column in texts for value in column.to_pylist()).encode()
