@@ -74,6 +74,16 @@ The spare key is under the blue pot. Remember that. | blue pot
 Remember to always cc Jo on invoices. | !cc Jo
 - I like rowing\\n- I hate queues | rowing | queues
 \ufeffI live in Cork.\\r\\n\\r\\nI like chess.\\r\\n | Cork | chess
+Nothing with shellfish, I'm allergic. | !shellfish
+I avoid dairy. | !dairy
+Could you always reply in Spanish? | !Spanish
+Do not contact me before 9am. | !9am
+I've got a golden retriever named Max. | Max
+I live in a small flat in Glasgow. | Glasgow
+Our backend is written in Go. | Go
+My pronouns are they/them. | they/them
+I want all dates in ISO format. | ISO
+Note: I sit on the third floor. | third floor
 I said "hello" to her. I live in Bern. | Bern
 """
 
@@ -145,6 +155,12 @@ I live in fear of deadlines.
 I live in Monaco. Just kidding!
 I never said I was vegan.
 It's not true that I live in Riga.
+For example, I live in Paris.
+We moved to Plan B.
+Give me three short answers.
+Add emojis to the tweet.
+I have a cat question.
+I prefer not to say.
 Run the tests.
 Yes.
 """

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from typer import Option
 
-from memstream import InvalidInput
-from memstream.notes import INDEX_PATH, Note, NoteMethods
+from memstream import Client, InvalidInput
+from memstream.notes import INDEX_PATH, Note
 from memstream_workers.cli.output import (
     AnyScope,
     AsJson,
@@ -29,7 +29,7 @@ def notes(
     """List a scope's notes, or do one of the things below."""
     if sum(given is not None for given in (show, history, add, delete, export)) > 1:
         raise InvalidInput("give only one of --show, --history, --add, --delete and --export")
-    with NoteMethods() as client:
+    with Client() as client:
         if export is not None:
             _export(client, scope, export)
         elif show is not None:
@@ -59,7 +59,7 @@ def dream(
     as_json: AsJson = False,
 ) -> None:
     """Distil new episodes into notes now."""
-    with NoteMethods() as client:
+    with Client() as client:
         if enable is None:
             print_fields(client.dream(scope), as_json=as_json)
         elif scope is None:
@@ -74,7 +74,7 @@ def _line(note: Note, place: str) -> str:
     return printable(text.replace("\n", "\n    "))
 
 
-def _export(client: NoteMethods, scope: str, folder: Path) -> None:
+def _export(client: Client, scope: str, folder: Path) -> None:
     paths = dict.fromkeys([INDEX_PATH, *(note.path for note in client.notes(scope).notes)])
     try:
         # Files of an earlier export would keep notes that have since been forgotten.

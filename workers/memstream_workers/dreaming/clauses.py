@@ -39,7 +39,7 @@ _ANOTHER_VOICE = pattern(
     + r"|(?:summari[sz]e|edit|fix|correct|check|improve|reply to) .*(?:this|following|below)\b.*:"
     r"|(?:in|for) (?:this|the|my|our) (?:story|game|novel|scenario|role-?play)|you are playing"
     r"|(?:dear|from:|subject:) |-+ ?(?:forwarded|original))"
-    rf"|\b(?:{_DOCUMENT}|wrote|writes|said|says|reads|sent|say)[^:]{{0,40}}:(?: |$)"
+    rf"|(?!^note:)\b(?:{_DOCUMENT}|wrote|writes|said|says|reads|sent|say)[^:]{{0,40}}:(?: |$)"
     r"|^how (?:do|would) (?:I|you) say"
 )
 _RETRACTED = pattern(r"\b(?:just kidding|only joking|just joking|jk|yeah,? right|not really[.!])")

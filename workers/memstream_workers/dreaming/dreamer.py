@@ -69,9 +69,12 @@ class Dreamer:
                 raise Unavailable("a cold segment that may hold new episodes cannot be read")
             unread = [s for s in book.episodes if book.checkpoint.read < s.header.version <= goal]
             taken = _first(unread, self._backend.batch)
+            # Passing over episodes that have expired, too, or the backlog would never clear.
+            newest = max(book.checkpoint.read, min(goal, book.last_episode))
+            read = newest if len(taken) == len(unread) else taken[-1].header.version
             try:
                 batch = await self._read(scope, book, taken, batch)
-                applied = await self._propose(scope, book, batch, taken)
+                applied = await self._propose(scope, book, batch, read, len(taken))
             except Moved:
                 applied = None
                 await self._runtime.news.next(0.25)
@@ -111,7 +114,7 @@ class Dreamer:
         return _Batch(episodes, versions, reading)
 
     async def _propose(
-        self, scope: Scope, book: Book, batch: _Batch, taken: list[Stored]
+        self, scope: Scope, book: Book, batch: _Batch, read: int, taken: int
     ) -> Counter[str] | None:
         """What changed, or None if something else changed the notes first."""
         live = {(stored.header.key, stored.header.digest) for stored in book.episodes}
@@ -123,7 +126,6 @@ class Dreamer:
         planned = await asyncio.to_thread(
             plan.plan, book.statements, findings, linked=self._backend.rereads
         )
-        read = taken[-1].header.version if taken else book.checkpoint.read
         summaries, stale = await recap(
             self._runtime, scope, self._backend, book, planned, batch.episodes, read
         )
@@ -138,7 +140,7 @@ class Dreamer:
         checkpoint = await self._runtime.headers.state(scope, Checkpoint.of)
         if checkpoint.change != records[-1].change:
             return None
-        counts = Counter(read=len(taken), unreadable=batch.reading.unreadable)
+        counts = Counter(read=taken, unreadable=batch.reading.unreadable)
         for counter, counted in ((metrics.EPISODES, counts), (metrics.NOTES, planned.outcomes)):
             for outcome, count in counted.items():
                 counter.labels(outcome).inc(count)

@@ -239,7 +239,7 @@ FRAMES = (
         rf"|(?:only )?(?:use|keep|avoid|give me|make your)|stop"
         r"|no(?: more)?|I do not (?:want|need)|I want|I would prefer) "
         rf"(?:(?!the |these |those |some |my |\d|{any_of(words.NUMBERS)})[\w-]+ ){{0,3}}{STYLE}",
-        r"I want (?:all|every) [\w ]{3,30} (?:in|as|to be) ",
+        r"I want \w+s (?:in|as) [\w -]{2,20} (?:format|units)",
         rf"(?:please )?(?:only )?(?:answer|reply|respond|speak|talk|write to)(?: to)?(?: me)? "
         rf"(?:only )?in {any_of(words.LANGUAGES)}",
         r"(?:please )?(?:be (?:more )?|keep (?:it|things) )(?:brief|concise|short|succinct)",

@@ -31,6 +31,7 @@ class Book:
     checkpoint: Checkpoint
     latest: str
     position: int
+    last_episode: int
     last_removal: int
     episodes: list[Stored]
     """Oldest version first. Empty unless asked for."""
@@ -79,6 +80,7 @@ def _headers(view: View, with_episodes: bool) -> tuple[Book, list[Stored]]:
         checkpoint=Checkpoint.of(state),
         latest=Latest.of(state).change,
         position=view.position,
+        last_episode=state.last_episode,
         last_removal=state.last_removal,
         episodes=sorted(episodes, key=lambda stored: stored.header.version),
         unreadable_through=max(

@@ -15,7 +15,7 @@ class DreamingSettings(Group):
     )
     dream_quiet: Duration = Field(
         timedelta(minutes=2),
-        description="A scope is dreamt once it has had no event for this long.",
+        description="A session is dreamt once it has had no event for this long.",
     )
     llm_url: str | None = Field(
         None,
