@@ -139,6 +139,8 @@ def _default_to_json(scope: Scope, headers: Headers) -> None:
 
 async def _shallow(body: bytes, path: str, headers: Headers) -> bytes:
     """Refuses JSON that is nested too deeply, unless only one event of a batch need suffer."""
+    if path == "/v1/traces":  # It refuses spans one by one.
+        return body
     if path == "/v1/events":
         # Lines and single events are refused one by one already, and a CloudEvent's data is text.
         if b"ce-specversion" in headers or not _ARRAY.match(body):

@@ -36,7 +36,10 @@ async function update() {
   const status = await get("status");
   drawCharts($("charts"), status);
   showProblems(status.problems);
-  health(status.problems.length ? "Needs attention" : "Live", status.problems.length ? "bad" : "good");
+  health(
+    status.problems.length ? "Needs attention" : "Live",
+    status.problems.length ? "bad" : "good",
+  );
   const signedIn = status.key_id ? `${status.tenant} · ${status.level}` : "API key";
   if ($("key").textContent !== signedIn) fill($("key"), signedIn);
   if (!scopes) {

@@ -26,7 +26,11 @@ const CHARTS = [
     title: "Freshness",
     value: (point) => point.freshness_s,
     show: duration,
-    note: ({ lag }) => `${count(lag.reduce((sum, each) => sum + each.records, 0), "record")} waiting`,
+    note: ({ lag }) =>
+      `${count(
+        lag.reduce((sum, each) => sum + each.records, 0),
+        "record",
+      )} waiting`,
   },
   {
     id: "tiers",

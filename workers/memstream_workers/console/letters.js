@@ -11,7 +11,8 @@ export function lettersPage() {
   }
   const list = h("div.stack");
   loadInto(list, () => paged(load, "No dead letters."));
-  const about = "Records of a source topic that could not become memories. Replaying twice is safe.";
+  const about =
+    "Records of a source topic that could not become memories. Replaying twice is safe.";
   return h("section.stack", {}, h("h1", {}, "Dead letters"), h("p.muted", {}, about), list);
 }
 

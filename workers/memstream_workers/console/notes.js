@@ -34,7 +34,9 @@ function branches(entries, view) {
   return [...groups].map(([name, within]) => {
     const isFile = !within[0].steps.length;
     const label = h("summary", {}, isFile ? name : `${name}/`, badge(String(within.length)));
-    const content = isFile ? within.map(({ note }) => noteCard(note, view)) : branches(within, view);
+    const content = isFile
+      ? within.map(({ note }) => noteCard(note, view))
+      : branches(within, view);
     return h("details", { open: true }, label, h("div.branch", {}, content));
   });
 }
@@ -61,15 +63,24 @@ function noteCard(note, view) {
       content: h("p", {}, "Its history goes too. The episodes that it was drawn from stay."),
       verb: "Forget",
       tone: "danger",
-      submit: () => post("notes/delete", { scope, id: note.id, version: note.version }).then(view.changed),
+      submit: () =>
+        post("notes/delete", { scope, id: note.id, version: note.version }).then(view.changed),
     });
   }
   const actions = [
-    note.sources.length && button(count(note.sources.length, "source"), () => toggle(sources), "quiet"),
+    note.sources.length &&
+      button(count(note.sources.length, "source"), () => toggle(sources), "quiet"),
     button("History", () => toggle(history), "quiet"),
-    view.writable && [button("Edit", () => write(note, view), "quiet"), button("Forget", remove, "quiet")],
+    view.writable && [
+      button("Edit", () => write(note, view), "quiet"),
+      button("Forget", remove, "quiet"),
+    ],
   ];
-  const about = [badge(note.kind, "note"), badge(note.origin), h("time.muted", {}, moment(note.time))];
+  const about = [
+    badge(note.kind, "note"),
+    badge(note.origin),
+    h("time.muted", {}, moment(note.time)),
+  ];
   const meta = h("div.meta", {}, about, h("span.actions", {}, actions));
   return fill(h("article.card.memory.note"), meta, text(note.text), detail);
 }

@@ -18,7 +18,11 @@ const link = (scope, tab) => `#${new URLSearchParams({ scope, tab })}`;
 
 export class ScopesPage {
   #list = h("nav.scope-list", { "aria-label": "Scopes" });
-  #filter = h("input", { type: "search", "aria-label": "Find a scope", placeholder: "Find a scope" });
+  #filter = h("input", {
+    type: "search",
+    "aria-label": "Find a scope",
+    placeholder: "Find a scope",
+  });
   #detail = h("section.stack.detail");
   #scope = null;
   #tab = "sessions";
@@ -77,13 +81,17 @@ export class ScopesPage {
   #drawDetail() {
     const scope = this.#scope;
     if (scope == null) {
-      return fill(this.#detail, empty("Nothing is stored yet. Try memstream send or memstream import."));
+      return fill(
+        this.#detail,
+        empty("Nothing is stored yet. Try memstream send or memstream import."),
+      );
     }
     const view = { scope, writable: this.writable, changed: () => this.refresh() };
     const tabs = Object.entries(TABS).map(([tab, [label]]) =>
       h("a", { href: link(scope, tab), "aria-current": tab === this.#tab && "page" }, label),
     );
-    const forgetAll = () => forget(`all of ${scope}`, { all: true }, view, () => this.#drawDetail());
+    const forgetAll = () =>
+      forget(`all of ${scope}`, { all: true }, view, () => this.#drawDetail());
     const heading = h(
       "div.heading",
       {},

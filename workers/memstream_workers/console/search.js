@@ -20,7 +20,11 @@ const SIGNALS = {
 };
 
 export function searchTab(view) {
-  const input = h("input", { type: "search", "aria-label": "Query", placeholder: "Ask this scope" });
+  const input = h("input", {
+    type: "search",
+    "aria-label": "Query",
+    placeholder: "Ask this scope",
+  });
   const results = h("div.stack", {}, empty("Search covers hot and cold memories, and notes."));
   async function search() {
     const query = input.value;

@@ -23,7 +23,12 @@ function sessionRow({ session, title, last, count: episodes }, view) {
   const remove = () => forget("this session", { session }, view, () => row.remove());
   const summary = [
     h("bdi.title", {}, title ?? session),
-    h("span.muted", {}, h("bdi", {}, session), ` · ${count(episodes, "episode")} · ${moment(last)}`),
+    h(
+      "span.muted",
+      {},
+      h("bdi", {}, session),
+      ` · ${count(episodes, "episode")} · ${moment(last)}`,
+    ),
   ];
   const row = disclosure(summary, async () => [
     await paged(load, "Nothing is left of this session."),

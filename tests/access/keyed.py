@@ -1,0 +1,52 @@
+"""A deployment that asks for API keys."""
+
+import time
+from contextlib import ExitStack, contextmanager
+
+import httpx
+
+from memstream import Client
+from memstream_workers.auth.keyfile import editing, new_key
+from memstream_workers.auth.keyring import LOOK_EVERY_S
+from support.deployment import Deployment
+
+
+def add_key(path, tenant="default", level="admin", **fields):
+    key, secret = new_key(tenant=tenant, level=level, **fields)
+    with editing(path) as keys:
+        keys.append(key)
+    settle()
+    return secret
+
+
+def settle():
+    time.sleep(2 * LOOK_EVERY_S)
+
+
+def bearer(key):
+    return {"authorization": f"Bearer {key}"}
+
+
+class Keyed(Deployment):
+    def __init__(self, folder, *args, **settings):
+        self.keys_file = folder / "keys.json"
+        self.clients = ExitStack()
+        add_key(self.keys_file)
+        settings = {"model": "none", "tier_every": "1d", "dream_quiet": "1d"} | settings
+        super().__init__(folder, *args, keys_file=self.keys_file, **settings)
+
+    def key(self, *args, **fields):
+        return add_key(self.keys_file, *args, **fields)
+
+    def client_of(self, key):
+        return self.clients.enter_context(Client(self.url, api_key=key, retries=0))
+
+    def http_of(self, key):
+        http = httpx.Client(base_url=self.url, headers=bearer(key), timeout=120)
+        return self.clients.enter_context(http)
+
+
+@contextmanager
+def keyed_deployment(*args, **settings):
+    with Keyed(*args, **settings) as running, running.clients:
+        yield running

@@ -1,0 +1,21 @@
+"""Writing a source topic as a company's producer would."""
+
+import json
+
+from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient, NewTopic
+
+
+def create_topic(brokers, topic):
+    admin = AdminClient({"bootstrap.servers": brokers})
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    return topic
+
+
+def produce(brokers, topic, *values):
+    producer = Producer({"bootstrap.servers": brokers})
+    for value in values:
+        producer.produce(
+            topic, json.dumps(value) if isinstance(value, dict) else value, partition=0
+        )
+    assert producer.flush(60) == 0
