@@ -7,7 +7,7 @@ import pytest
 from memstream import InvalidInput
 
 HISTORY = [
-    {"id": "a", "session": "mon", "role": "user", "actor": "Ana", "text": "Order a pallet of clay."},
+    {"id": "a", "session": "mon", "role": "user", "actor": "Ana", "text": "Buy a pallet of clay."},
     {"id": "b", "session": "mon", "kind": "tool_call", "role": "assistant", "tool": "shop",
      "agent": "buyer", "text": "order(clay)", "metadata": {"try": 1}},
     {"id": "c", "session": "tue", "role": "user", "actor": "Ben", "text": "The clay has arrived."},

@@ -61,7 +61,7 @@ def test_send_reports_each_bad_line_and_stores_the_rest(embedded, scope):
 
 
 @needs_traces
-def test_a_reservation_id_finds_what_names_it_and_its_tool_calls(tmp_path):
+def test_a_reservation_id_finds_its_tool_calls_first(tmp_path):
     # Its own server, so that the shared one is not left embedding 5,000 texts.
     with Deployment(tmp_path, model="none") as server:
         assert server.cli("import", TRACES / "openai", "--scope", "air").returncode == 0
@@ -70,9 +70,5 @@ def test_a_reservation_id_finds_what_names_it_and_its_tool_calls(tmp_path):
         reservations = sorted(set(re.findall(r'"reservation_id": "(\w+)"', calls)))
         assert len(reservations) == 99
         for each in reservations:
-            # A short message that names the reservation may outrank its calls.
             [best] = server.client.search("air", each, limit=1).hits
-            if best.kind != "tool_call":
-                assert each in best.text
-                [best] = server.client.search("air", each, limit=1, kinds=["tool_call"]).hits
-            assert each in best.text
+            assert (best.kind, each in best.text) == ("tool_call", True)

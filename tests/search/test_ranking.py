@@ -88,6 +88,12 @@ def test_whatever_holds_an_identifier_comes_first(wanted, near_miss):
     assert wanted.lower() in long.memory.content.text[slice(*long.span)]
 
 
+def test_a_bare_identifier_finds_tool_calls_before_mentions():
+    call = memory("call", json.dumps({"cabin": "economy", "booking": "KD73QP"}), kind="tool_call")
+    index = index_of(*filler(), memory("said", "KD73QP"), call)
+    assert [hit.memory.content.id for hit in search(index, "KD73QP")[:2]] == ["call", "said"]
+
+
 @pytest.mark.parametrize(
     ("body", "ending", "asked"),
     [

@@ -13,6 +13,7 @@ from memstream_workers.api import (
     memories,
     notes,
     operating,
+    otlp,
     probes,
     recall,
     tiering,
@@ -24,7 +25,7 @@ from memstream_workers.api.services import Services
 from memstream_workers.api.writing import Writing
 from memstream_workers.runtime import Runtime
 
-_ROUTES = (memories, recall, notes, tiering, backup, operating, console, probes)
+_ROUTES = (memories, otlp, recall, notes, tiering, backup, operating, console, probes)
 
 
 class _Api(FastAPI):

@@ -30,6 +30,7 @@ _ORDINARY = re.compile(
 )
 _MAX_IDENTIFIERS = 8
 _MAX_CHARS = 300
+_LOOKUP_WORDS = 4
 # Past this many candidates, holding all of an identifier's parts counts as holding it.
 _MAX_CHECKED = 2000
 
@@ -39,8 +40,18 @@ def identifiers(text: str) -> list[str]:
     if len(tokens) == 1 == len(text.split()):
         found = tokens  # Whoever searches for one word means that word.
     else:
-        found = [t for t in tokens if _IDENTIFIER.search(t) and not _ORDINARY.fullmatch(t)]
+        found = list(filter(_is_identifier, tokens))
     return list(dict.fromkeys(token.lstrip("#") for token in found))[:_MAX_IDENTIFIERS]
+
+
+def is_lookup(text: str) -> bool:
+    """Whether the query is little more than an identifier, as in "booking ZFA04Y"."""
+    tokens = _TOKEN.findall(text) if len(text) <= _MAX_CHARS else []
+    return len(tokens) <= _LOOKUP_WORDS and any(map(_is_identifier, tokens))
+
+
+def _is_identifier(token: str) -> bool:
+    return bool(_IDENTIFIER.search(token)) and not _ORDINARY.fullmatch(token)
 
 
 def exact_pattern(identifier: str) -> re.Pattern[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from memstream_workers.embedding.chunks import Span, chunk_spans
-from memstream_workers.search.identifiers import exact_pattern, identifiers
+from memstream_workers.search.identifiers import exact_pattern, identifiers, is_lookup
 from memstream_workers.search.index import Index
 from memstream_workers.search.pool import Floats, Mask, Pool
 from memstream_workers.search.postings import Ints
@@ -47,7 +47,11 @@ class Ranking:
         if (exact := self._scores.exact).any():
             # Wider than the range of all other scores, for each identifier held.
             step = np.ceil(max(self._earned.max(), 0) - min(self._earned.min(), 0) + 1)
-            self._lead = self._signals["identifier"] = step * exact / exact[exact > 0].min()
+            steps = 2 * exact / exact[exact > 0].min()
+            if is_lookup(query.text):
+                # What was done with it says more than a mention of it.
+                steps += (exact > 0) & pool.labelled("kind", ["tool_call"])
+            self._lead = self._signals["identifier"] = step * steps
         self._repeats = self._signals["spread"] = np.zeros(len(pool))
         self.relevant: Mask = self._scores.relevance >= (query.min_relevance or 0)
         if not self._blank:
