@@ -11,7 +11,6 @@ from pathlib import Path
 
 from benchmarks.chaos.faults import FAULTS
 from benchmarks.chaos.run import Plan, Report, run
-
 from support.stack import Stack
 
 _SHOWN = 20

@@ -6,7 +6,6 @@ import time
 from collections.abc import Callable
 
 from benchmarks.chaos.cluster import Cluster
-
 from support.stack import Stack
 
 SESSION_S = 6

@@ -15,9 +15,10 @@ from typing import Any, Literal
 
 import httpx
 import orjson
+from confluent_kafka import Producer
+
 from benchmarks.chaos.checker import Expected, Violation
 from benchmarks.chaos.cluster import Cluster
-from confluent_kafka import Producer
 
 logger = logging.getLogger(__name__)
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from typing import TypeVar
 
 from benchmarks.chaos.checker import Expected, Violation
-
 from memstream import Client, wire
 from memstream.errors import MemstreamError, Unavailable
 

@@ -14,9 +14,8 @@ from benchmarks.chaos.checker import Violation
 from benchmarks.chaos.cluster import Cluster
 from benchmarks.chaos.faults import FAULTS, SESSION_S, schedule
 from benchmarks.chaos.load import Pace, Writer
-
 from memstream import Client
-from support.deployment import clean_env
+from support.deployment import clean_env, eventually
 from support.stack import Stack
 
 logger = logging.getLogger(__name__)
@@ -81,7 +80,7 @@ def _load_and_break(
         try:
             # The first share is sent in peace, so that the first fault has something to harm.
             for number, kind in enumerate([None, *faults]):
-                for role in cluster.copies:
+                for role in ("api", "ingest"):
                     cluster.running(role)
                 total = plan.events * (number + 1) // (len(faults) + 1)
                 pace.allow(total, _LOAD_S if kind else 1)
@@ -94,9 +93,16 @@ def _load_and_break(
                     _raise_failures(jobs)
                     cluster.replace_crashed()
                     time.sleep(0.1)
+                if kind is None:
+                    eventually(lambda: _ingest_has_begun(cluster), timeout_s=600, every_s=0.5)
         finally:
             pace.stopped.set()
     _raise_failures(jobs)
+
+
+def _ingest_has_begun(cluster: Cluster) -> bool:
+    """A worker answers its probe a moment before it has joined its group."""
+    return any(worker.metric("memstream_batch_size_count") for worker in cluster.copies["ingest"])
 
 
 def _raise_failures(jobs: list[Future[None]]) -> None:
