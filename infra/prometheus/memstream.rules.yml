@@ -1,0 +1,87 @@
+# Every API copy reports the same totals, and workers report 0, so gauges are read with max.
+groups:
+  - name: memstream
+    rules:
+      - alert: MemstreamIndexStale
+        # Not the freshness histogram, which falls silent when ingest stops.
+        expr: max by (source) (memstream_oldest_unapplied_age_seconds) > 60
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A record in {{ $labels.source }} has waited {{ $value | humanizeDuration }} to be applied."
+          runbook: docs/runbook.md#memstreamindexstale
+
+      - alert: MemstreamLagGrowing
+        expr: |
+          max by (source) (memstream_consumer_lag) > 1000
+          and deriv((max by (source) (memstream_consumer_lag))[10m:1m]) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ingest is falling further behind {{ $labels.source }}."
+          runbook: docs/runbook.md#memstreamlaggrowing
+
+      - alert: MemstreamBacklogNearRetention
+        expr: |
+          max by (source) (memstream_oldest_unapplied_age_seconds)
+          / min by (source) (memstream_source_retention_seconds) > 0.5
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "Unread records in {{ $labels.source }} have used over half of its retention."
+          runbook: docs/runbook.md#memstreambacklognearretention
+
+      - alert: MemstreamMilvusUnindexed
+        expr: max(memstream_milvus_unindexed_rows) > 1000000
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Milvus has yet to index {{ $value | humanize }} rows."
+          runbook: docs/runbook.md#memstreammilvusunindexed
+
+      - alert: MemstreamDeadLetters
+        # A series starts with its first dead letter, which `increase` cannot see.
+        expr: |
+          sum by (source) (
+            (memstream_dead_letters_total unless memstream_dead_letters_total offset 15m)
+            or increase(memstream_dead_letters_total[15m])
+          ) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "Records of {{ $labels.source }} became dead letters."
+          runbook: docs/runbook.md#memstreamdeadletters
+
+      - alert: MemstreamTieringStalled
+        expr: max(memstream_tiering_overdue_seconds) > 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "A scope has awaited a tiering pass for {{ $value | humanizeDuration }}."
+          runbook: docs/runbook.md#memstreamtieringstalled
+
+      - alert: MemstreamRefiningStalled
+        # Ingest's count, since vectors that it refuses are no progress.
+        expr: |
+          max(memstream_unrefined_memories) > 0
+          unless sum(rate(memstream_refine_freshness_seconds_count[5m])) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value | humanize }} memories await deep vectors, and none is getting any."
+          runbook: docs/runbook.md#memstreamrefiningstalled
+
+      - alert: MemstreamDreamingStalled
+        expr: max(memstream_dream_backlog_age_seconds) > 3600
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "An episode has waited {{ $value | humanizeDuration }} to be dreamt."
+          runbook: docs/runbook.md#memstreamdreamingstalled
+
+      - alert: MemstreamUnwatched
+        expr: absent(memstream_consumer_lag)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: No API copy is reporting, so the other alerts cannot fire.
+          runbook: docs/runbook.md#memstreamunwatched
