@@ -16,6 +16,7 @@ PACKAGES = {
     "minio": "minio-server",
     "prometheus": "prometheus",
     "docker-compose": "docker-compose",
+    "kubectl": "kubernetes-client",
 }
 PROGRAMS = (*PACKAGES, "promtool")
 _POM = Path(__file__).with_name("pom.xml")

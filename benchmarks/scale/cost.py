@@ -1,0 +1,124 @@
+"""What one event costs each process and each store, in CPU time and bytes."""
+
+import argparse
+import time
+import tracemalloc
+from collections.abc import Callable
+from pathlib import Path
+
+import psutil
+
+from benchmarks.scale.common import PARTITIONS, PATIENCE_S, own_stack, spread_scopes, texts
+from memstream_workers.runtime import open_store
+from memstream_workers.settings import Settings
+from support.deployment import Deployment, eventually
+
+_WORDS = 30
+_PER_REQUEST = 100
+_IDLE_S = 8
+
+
+class _Meter:
+    """CPU time, less what each process spends in as long when it has nothing to do."""
+
+    def __init__(self, pids: dict[str, int]) -> None:
+        self._processes = {name: psutil.Process(pid) for name, pid in pids.items()}
+        self.idle = dict.fromkeys(pids, 0.0)
+        self.idle = {k: s / _IDLE_S for k, s in self.during(lambda: time.sleep(_IDLE_S)).items()}
+
+    def during(self, work: Callable[[], object]) -> dict[str, float]:
+        before, start = self._used(), time.monotonic()
+        work()
+        wall_s = time.monotonic() - start
+        return {k: max(0, s - before[k] - self.idle[k] * wall_s) for k, s in self._used().items()}
+
+    def _used(self) -> dict[str, float]:
+        return {name: sum(each.cpu_times()[:2]) for name, each in self._processes.items()}
+
+
+def _bytes(folder: Path, pattern: str) -> int:
+    return sum(file.stat().st_size for file in folder.glob(pattern) if file.is_file())
+
+
+def _flush_and_weigh_heads(live: Deployment) -> float:
+    """Returns the memory that a scope's head takes in a process."""
+    ours = {k: value for k, value in live.env.items() if k.startswith("MEMSTREAM_MILVUS")}
+    settings = Settings(**{k.removeprefix("MEMSTREAM_").lower(): v for k, v in ours.items()})
+    hot = open_store(settings.model_copy(update={"data": live.data}), settings.milvus).hot
+    for table in hot.tables():
+        table.flush()
+    hot.all_heads()
+    tracemalloc.start()
+    heads = hot.all_heads()
+    with_heads, count = tracemalloc.get_traced_memory()[0], len(heads)
+    del heads
+    size = with_heads - tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    hot.milvus.close()
+    return size / count
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.scale.cost", description=__doc__)
+    parser.add_argument("--per-scope", type=int, default=300, help=f"in {PARTITIONS} scopes")
+    options = parser.parse_args()
+    text = texts(_WORDS)
+    events = [
+        {"scope": scope, "session": f"s{n // 50}", "role": "user", "text": next(text)}
+        for scope in spread_scopes("cost", 1)
+        for n in range(options.per_scope)
+    ]
+    settings = {"kafka_partitions": PARTITIONS, "checkpoint_every": "1d", "cold_after": "1s"}
+    with (
+        own_stack() as (stack, folder),
+        Deployment(folder, stack, ["ingest", "refine"], **settings) as live,
+    ):
+        client, (ingest, refine) = live.client, live.workers
+
+        def refined(count: int) -> None:
+            def done() -> bool:
+                return (stats := client.stats()).hot >= count and not stats.unrefined
+
+            eventually(done, PATIENCE_S, every_s=1)
+
+        def write() -> None:
+            for start in range(0, len(events), _PER_REQUEST):
+                client.send(events[start : start + _PER_REQUEST])
+            refined(len(events) + 1)
+
+        # The first event pays for lazy imports and new collections.
+        client.send({"scope": "warm-up", "text": next(text)})
+        refined(1)
+        pids = {"API": live.api.popen.pid, "ingest": ingest.popen.pid, "refine": refine.popen.pid}
+        for service in ("kafka", "milvus", "minio"):
+            pids[service] = int((stack.state / f"{service}.pid").read_text())
+        meter = _Meter(pids)
+        writing = meter.during(write)
+        head_bytes = _flush_and_weigh_heads(live)
+        sizes = {
+            "text": sum(len(event["text"]) for event in events),
+            "the log, until it is trimmed": _bytes(stack.state, "kafka/data/*.log-*/*.log"),
+            "the applied topic": _bytes(stack.state, "kafka/data/*.applied-*/*.log"),
+            "hot, in Milvus Lite's files": _bytes(stack.state, "milvus/**/*.parquet"),
+        }
+        # The API runs a pass that is asked for, with the tiering role's code.
+        tiering = meter.during(client.tier)
+        sizes["cold, in the bucket"] = client.stats().cold_bytes
+        assert client.stats().cold >= len(events), "some memories stayed hot"
+        resident = {name: psutil.Process(pid).memory_info().rss for name, pid in pids.items()}
+
+    count = len(events)
+    print(f"{count:,} events of {_WORDS} words, {_PER_REQUEST} to a request.\n")
+    print("| Process | CPU ms to store and refine | CPU ms to go cold | Idle cores | Memory, MB |")
+    print("|---|---|---|---|---|")
+    for name in pids:
+        each = f"{writing[name] / count * 1000:.2f} | {tiering[name] / count * 1000:.2f}"
+        print(f"| {name} | {each} | {meter.idle[name]:.2f} | {resident[name] / 1e6:.0f} |")
+    print("\n| Bytes | Per event |\n|---|---|")
+    for name, size in sizes.items():
+        print(f"| {name} | {size / count:,.0f} |")
+    print(f"\nA scope's head takes {head_bytes:,.0f} bytes in each process.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,73 @@
+"""Slows each role's sink, and journals its work. Python loads this from a worker's PYTHONPATH.
+
+A sink that sleeps uses no CPU, so eight workers on two cores behave as if on eight machines.
+"""
+
+import asyncio
+import json
+import os
+import time
+from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from memstream_workers import records
+from memstream_workers.dreaming.dreamer import Dreamer
+from memstream_workers.ingest.worker import Ingest
+from memstream_workers.log.kafka.intake import Intake
+from memstream_workers.refine import Refiner
+from memstream_workers.tiering.worker import Tiering
+
+_FOLDER = Path(os.environ["SLOWED_FOLDER"])
+_PER_EVENT_S = float(os.environ["SLOWED_PER_EVENT_S"])
+_tiering_sink = asyncio.Lock()
+
+
+def _sink(role: str, items: list[str], *, slow: bool = True) -> None:
+    if not items:
+        return
+    # Background roles wait until ingest is done, so that each role's pace is its own.
+    while role not in ("intake", "ingest") and not (_FOLDER / "go").exists():
+        time.sleep(0.05)
+    start = time.time()
+    time.sleep(_PER_EVENT_S * len(items) * slow)
+    line = {"role": role, "pid": os.getpid(), "start": start, "end": time.time(), "items": items}
+    with (_FOLDER / f"{role}-{os.getpid()}.jsonl").open("a") as journal:
+        journal.write(json.dumps(line) + "\n")
+
+
+async def _handle(self, messages, handle=Intake.handle):
+    _sink("intake", [json.loads(message.value)["id"] for message in messages], slow=False)
+    await handle(self, messages)
+
+
+async def _apply(self, entries, apply=Ingest.apply):
+    found = [records.decode(entry.value) for entry in entries]
+    ids = [e.content.id for r in found if isinstance(r, records.Events) for e in r.events]
+    await asyncio.to_thread(_sink, "ingest", ids)
+    await apply(self, entries)
+
+
+def _embed(self, contents, embed=Refiner._embed):
+    _sink("refine", [content.id for content in contents])
+    return embed(self, contents)
+
+
+async def _add_segment(self, scope, run, add_segment=Tiering._add_segment):
+    async with _tiering_sink:
+        await asyncio.to_thread(_sink, "tiering", [s.header.key for s in run if s.segment is None])
+    await add_segment(self, scope, run)
+
+
+async def _read(self, scope, book, taken, last, read=Dreamer._read):
+    batch = await read(self, scope, book, taken, last)
+    if batch is not last:
+        await asyncio.to_thread(_sink, "dreaming", [stored.header.key for stored in taken])
+    return batch
+
+
+Intake.handle = _handle
+Ingest.apply = _apply
+Refiner._embed = _embed
+Tiering._add_segment = _add_segment
+Dreamer._read = _read
