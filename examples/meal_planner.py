@@ -32,7 +32,7 @@ def first_conversation(url: str) -> None:
     with Session(SCOPE, url=url) as session:
         session.user("What should I pack for Saturday's hike? I'm allergic to peanuts, by the way.")
         session.assistant("Take water, a rain jacket, and some fruit.")
-        session.flush()
+        session.flush(timeout_s=60)
 
 
 def weeks_of_other_talk(url: str) -> None:
@@ -49,7 +49,7 @@ def weeks_of_other_talk(url: str) -> None:
             for thing, ask in itertools.product(things, asks):
                 session.user(ask.format(thing, day))
                 session.assistant(f"The {thing} is on the list for {day}.")
-            session.flush()
+            session.flush(timeout_s=60)
 
 
 def plan_dinner(context: str) -> str:

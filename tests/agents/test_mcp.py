@@ -54,9 +54,9 @@ async def test_over_stdio(embedded, scope):
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
-async def test_over_http(deployment, scope, mode):
-    async with Client(f"{deployment.url}/mcp?scope={scope}&read={scope}-team", mode=mode) as client:
-        await use_every_tool(client, deployment, scope)
+async def test_over_http(embedded, scope, mode):
+    async with Client(f"{embedded.url}/mcp?scope={scope}&read={scope}-team", mode=mode) as client:
+        await use_every_tool(client, embedded, scope)
 
 
 @pytest.mark.parametrize(

@@ -72,6 +72,16 @@ def test_recalled_text_is_not_recorded_again(client, scope):
     assert all("7731" not in hit.text for hit in client.search(scope, "padlock 7731").hits)
 
 
+def test_with_recording_off_no_step_is_kept_and_the_tools_still_work(client, scope):
+    client.set_switches(scope, recording=False)
+    session = Session(scope, url=client.url)
+    session.user("Off the record.")
+    assert session.flush(60)
+    assert not Tools(client, scope).call("add_memory", {"text": "Glaze is blue."}).is_error
+    stats = client.stats(scope)
+    assert (stats.hot, stats.notes) == (0, 1)
+
+
 def test_an_outage_costs_nothing_and_undoes_no_forget(client, relay, scope, home, caplog):
     session = Session(scope, url=relay.url)
     assert session.start() == session.context("kiln") == ""

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from memstream._transport import DEFAULT_URL, get
 from memstream.client import ContextOptions
 from memstream.errors import InvalidInput, MemstreamError
-from memstream.events import parse_event
+from memstream.events import Event, parse_event
 from memstream.importers.base import Skip, split_long
 from memstream.importers.messages import Part, call_part, parts_of, result_part, text_part
 from memstream.importers.transcript import Transcript
@@ -134,7 +134,7 @@ class Session:
             raise InvalidInput("a step's scope and session are those of its Session")
         id_ = str(fields.pop("id", None) or uuid.uuid4().hex)
         metadata = fields.pop("metadata", None) or {}
-        events = []
+        events: list[Event] = []
         with self._lock:
             for step in self._transcript.add(id_, parts, self._now(), agent=self._agent):
                 if isinstance(step, Skip):
