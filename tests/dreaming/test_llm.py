@@ -142,12 +142,11 @@ async def test_the_protocol_against_a_real_server(tmp_path):
     said = episode("I am allergic to peanuts.")
     spent = metrics.LLM_TOKENS._value.get()
     with smollm.serve(tmp_path) as url:
-        model = backend(url, llm_model=smollm.MODEL, llm_reply_tokens=600)
+        model = backend(url, llm_model=smollm.MODEL, llm_reply_tokens=600, llm_timeout="5m")
         findings = await read(model, said)
         summary = await model.summarise([said])
         with pytest.raises(DreamFailed, match="cut off"):
             await backend(url, llm_model=smollm.MODEL, llm_reply_tokens=16).summarise([said])
-    print(findings, summary)
     assert all(finding.sources == (said,) for finding in findings)
     assert summary.title and summary.text
     assert metrics.LLM_TOKENS._value.get() > spent + 300
