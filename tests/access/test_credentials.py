@@ -96,7 +96,8 @@ def test_milvus_is_written_and_read_with_a_token_over_tls(tls):
 )
 def test_a_wrong_token_or_ca_is_refused_and_the_doctor_says_where_to_look(tls, wrong):
     found = next(each for each in examine(settings_for(tls, **wrong)) if each.part == "milvus")
-    assert (found.level, "MEMSTREAM_MILVUS_CA" in found.message) == ("error", True)
+    (setting,) = wrong
+    assert (found.level, f"MEMSTREAM_MILVUS_{setting.upper()}" in found.message) == ("error", True)
     assert "Guess-9" not in found.message
 
 

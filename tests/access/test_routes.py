@@ -46,6 +46,8 @@ def owner(keyed):
         event = {"id": "e1", "scope": scope, "session": "s1", "text": f"The {PRIVATE} is in bay 4"}
         client.send(event, wait="searchable")
     note = http.post("/v1/notes", json={"scope": SCOPE, "text": f"Feed the {PRIVATE}"}).json()
+    # The note sets off a dream, whose summary would otherwise arrive in the middle of a test.
+    http.post("/v1/dream", json={"scope": SCOPE}).raise_for_status()
     donor = keyed.http_of(keyed.key("donor"))
     donor.post("/v1/events?wait=searchable", json={"id": "e2", "scope": SCOPE, "text": "restored"})
     return SimpleNamespace(http=http, note=note, export=donor.get("/v1/export").content)

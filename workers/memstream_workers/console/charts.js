@@ -55,7 +55,7 @@ function figure(chart, status) {
   const { history } = status;
   const known = history.map(chart.value).filter((value) => value != null);
   const latest = chart.now ? chart.now(status) : known.at(-1);
-  const peak = Math.max(0, ...known);
+  const peak = Math.max(latest ?? 0, ...known);
   const steps = Math.max(history.length, MIN_POINTS) - 1;
   const x = (index) => WIDTH * (1 - (history.length - 1 - index) / steps);
   const y = (value) => HEIGHT - 1 - ((HEIGHT - 6) * value) / (peak || 1);

@@ -36,9 +36,9 @@ export class ScopesPage {
   }
 
   show(scope, tab) {
-    this.#scope = scope;
+    this.#scope = scope ?? this.#scope;
     this.#tab = Object.hasOwn(TABS, tab) ? tab : "sessions";
-    this.#drawDetail();
+    if (this.#scope != null) this.#drawDetail();
     this.refresh();
   }
 
@@ -52,8 +52,8 @@ export class ScopesPage {
       return fill(this.#list, problem(error.message));
     }
     if (contains !== this.#filter.value) return;
-    if (this.#scope == null && found.scopes.length) {
-      this.#scope = found.scopes[0].scope;
+    if (this.#scope == null) {
+      this.#scope = found.scopes[0]?.scope;
       this.#drawDetail();
     }
     // By name, so that rows hold still while the newest scope keeps changing.

@@ -58,7 +58,9 @@ class Letters:
         # A damaged record of the log could be any tenant's.
         if found[0].tenant is not None:
             text = found[0].value.decode(errors="backslashreplace")
-            masked = await asyncio.to_thread(self._masked, Event.model_construct(text=text))
+            masked = await asyncio.to_thread(
+                self._masked, Event.model_construct(scope="", text=text)
+            )
             shown.value = masked.text
         return shown
 
