@@ -77,6 +77,16 @@ async def test_an_outage_or_a_newer_format_is_never_abandoned(bench, segment, mo
     assert (await bench.texts()).keys() == {"hot", "cold"}
 
 
+@pytest.mark.xfail(strict=True, reason="the writer does not act on Edit.reload")
+async def test_a_reader_that_missed_the_demotion_learns_of_the_abandonment(bench):
+    await bench.send({"id": "a", "text": "Spare fuse."})
+    assert (await bench.search("fuse")).hits
+    await bench.tier(after_days=31)
+    bench.objects()[0].unlink()
+    assert (await verify(bench, abandon=True)).ok
+    assert (await bench.search("fuse")).hits == []
+
+
 def test_the_commands(embedded, scope):
     def run(*words, status=0):
         done = embedded.cli(*words, "--scope", scope)
@@ -89,6 +99,7 @@ def test_the_commands(embedded, scope):
     assert run("tier", "--dry-run").startswith(f"{scope}  b  to cold: unused\nscopes")
     report = json.loads(run("tier", "--json"))
     assert report["demoted"] == 1 and report["hot_bytes"] and report["cold_bytes"]
+    assert embedded.client.search(scope, "fuse", kinds=["none"]).hits == []
 
     (segment,) = (embedded.data / "cold" / Scope(DEFAULT_TENANT, scope).key).iterdir()
     segment.write_bytes(b"rot")

@@ -50,7 +50,7 @@ def test_an_old_store_opens(unpacked):
         )
         assert found["tea"].metadata == {"mood": ["calm", 1]}
         assert found["hot"].pinned and found["hot"].expires.year > 2100
-        assert found["long"].text == "Glaze log. " * 6500 + "Cone six."
+        assert found["long"].metadata == {"pad": "p" * 65_480}
         assert client.search("workshop", "备用钥匙").hits[0].id == "hot"
         notes = " ".join(note.text for note in client.notes("workshop").notes)
         assert "green tea" in notes and "Kilns cool overnight." in notes

@@ -13,7 +13,7 @@ TEXTS = {"kiln": "the kiln was relined", "fuse": "spare fuse in bin", "dock": "d
 
 def tiny_model(folder, dim, seed):
     from sentence_transformers import SentenceTransformer
-    from sentence_transformers.models import StaticEmbedding
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
 
     words = ["?", *sorted(set(" ".join(TEXTS.values()).split()))]
     tokenizer = Tokenizer(models.WordLevel({word: n for n, word in enumerate(words)}, "?"))

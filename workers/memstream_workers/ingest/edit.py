@@ -43,6 +43,8 @@ class Edit:
         self.erased_through = 0
         self.collected_through = 0
         self.last_tool_event = 0
+        self.reload = False
+        """Readers cannot work out this batch's effect from its rows, and must load the scope."""
         self.outcomes: Counter[str] = Counter()
         self.accepted: list[float] = []
         """When each event that was stored was accepted."""

@@ -171,6 +171,8 @@ def _tidy(edit: Edit, record: Tidy) -> None:
     for name in record.abandon:
         if name in state.unreadable and _is_lost(edit, name):
             edit.retire(name)
+            # One that never read the segment does not know which hot rows went into it.
+            edit.reload = True
     if not state.unreadable:
         edit.remove(key for key, position in unnamed(state) if position <= edit.position)
         pins = _deferred_pins(edit).items()
