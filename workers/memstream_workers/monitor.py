@@ -2,8 +2,10 @@
 
 import asyncio
 import time
+from functools import partial
 
 from memstream_workers import metrics
+from memstream_workers.dreaming.worker import report_backlog
 from memstream_workers.retry import every
 from memstream_workers.runtime import Runtime
 
@@ -23,7 +25,7 @@ class _Monitor:
             self._oldest[topic] = backlog.oldest
             metrics.CONSUMER_LAG.labels(topic).set(backlog.records)
             # Worked out at each scrape, so it keeps rising even while the log is out of reach.
-            metrics.OLDEST_UNAPPLIED.labels(topic).set_function(lambda t=topic: self._age_s(t))  # type: ignore[misc]
+            metrics.OLDEST_UNAPPLIED.labels(topic).set_function(partial(self._age_s, topic))
 
     def _age_s(self, topic: str) -> float:
         oldest = self._oldest[topic]
@@ -37,6 +39,7 @@ class _Monitor:
         metrics.TIER_BYTES.labels("hot").set(sum(head.hot_bytes for head in heads))
         metrics.TIER_BYTES.labels("cold").set(sum(head.cold_bytes for head in heads))
         metrics.UNREFINED.set(sum(head.unrefined_for(model) for head in heads))
+        report_backlog(heads)
         first_due = min((head.due for head in heads if head.due is not None), default=now)
         metrics.TIER_OVERDUE.set(max(0, now - first_due))
 
@@ -49,7 +52,8 @@ class _Monitor:
 
 async def run(runtime: Runtime) -> None:
     monitor = _Monitor(runtime)
+    scan_pause_s = partial(runtime.directory.scan_pause_s, _TOTALS_EVERY_S)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(every(_BACKLOG_EVERY_S, "monitor", monitor.backlog))
-        tasks.create_task(every(_TOTALS_EVERY_S, "monitor", monitor.totals))
+        tasks.create_task(every(scan_pause_s, "monitor", monitor.totals))
         tasks.create_task(every(_INDEX_EVERY_S, "monitor", monitor.index))

@@ -97,7 +97,7 @@ class Refiner:
                     tasks.create_task(self._lane())
                 while True:
                     await until_available("refine", self._sweep)
-                    await asyncio.sleep(_SWEEP_EVERY_S)
+                    await asyncio.sleep(self._runtime.directory.scan_pause_s(_SWEEP_EVERY_S))
         finally:
             self._threads.shutdown(wait=False, cancel_futures=True)
 

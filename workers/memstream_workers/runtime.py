@@ -1,7 +1,7 @@
 """One process's connections to the log and both tiers, shared by the roles that it runs."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cached_property
 
@@ -66,13 +66,15 @@ class Runtime:
             if self.news.behind(offsets) == before:
                 raise Unavailable("ingest is not applying the log; is a worker running?")
 
-    async def owned(self, share: Share) -> list[tuple[Scope, Head]]:
-        """The scopes that are this copy's share of a role's work."""
+    async def owned(
+        self, share: Share, among: Iterable[str] | None = None
+    ) -> list[tuple[Scope, Head]]:
+        """The scopes that are this copy's share of a role's work: all, or those with these keys."""
         heads = await self.directory.heads()
         return [
             (Scope(head.tenant, head.scope), head)
-            for key, head in heads.items()
-            if share.owns(slot(key, self.log.partitions))
+            for key in (heads if among is None else among)
+            if (head := heads.get(key)) and share.owns(slot(key, self.log.partitions))
         ]
 
     async def checkpoint(self, applied: Offsets) -> None:

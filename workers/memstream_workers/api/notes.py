@@ -3,11 +3,10 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter
 
 from memstream import notes as wire
 from memstream.errors import NotFound, Unavailable
@@ -19,7 +18,6 @@ from memstream_workers import metrics
 from memstream_workers.api.access import Who
 from memstream_workers.api.services import Api, Services
 from memstream_workers.dreaming.dreamer import dreamer_of
-from memstream_workers.dreaming.worker import watch_backlog
 from memstream_workers.keys import Scope
 from memstream_workers.notes import editing, records, tree
 from memstream_workers.notes.book import open_book
@@ -28,14 +26,7 @@ from memstream_workers.notes.model import Statement, families
 Written = TypeVar("Written", wire.AddNote, wire.UpdateNote)
 
 
-@asynccontextmanager
-async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    watching = asyncio.create_task(watch_backlog(app.state.runtime))
-    yield
-    watching.cancel()
-
-
-router = APIRouter(prefix="/v1", lifespan=_lifespan)
+router = APIRouter(prefix="/v1")
 
 
 @router.get("/notes")

@@ -7,12 +7,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from memstream.errors import MemstreamError, SetupError, Unavailable
+from memstream.errors import MemstreamError, SetupError
 from memstream_workers import metrics as pipeline
 from memstream_workers.dreaming import metrics
 from memstream_workers.dreaming.dreamer import dreamer_of
 from memstream_workers.keys import Scope
-from memstream_workers.log.base import Share
+from memstream_workers.log.base import Change, Share
 from memstream_workers.notes.records import Backlog, Checkpoint, Latest, Switches
 from memstream_workers.retry import until_available
 from memstream_workers.runtime import Runtime
@@ -52,6 +52,7 @@ def need(head: Head, settings: DreamingSettings, now: float) -> Need | None:
 
 
 def report_backlog(heads: Iterable[Head]) -> None:
+    """The API calls this, so that the backlog's age rises when no worker is left."""
     waiting = (
         Backlog.among(head.documents).since
         for head in heads
@@ -73,8 +74,16 @@ class Worker:
         self._share = share
         self._failed: dict[Scope, _Pause] = {}
         self._looked: dict[Scope, float] = {}
-        self._settled: dict[Scope, int] = {}
-        """The position at which each scope was found to need nothing, so that it is skipped."""
+        self._watched: set[str] = set()
+        """The keys of the scopes that changed or were due. The rest wait for a walk over all."""
+        self._walk_at = 0.0
+        runtime.news.subscribe(self)
+
+    def on_change(self, change: Change) -> None:
+        self._watched.add(change.scope)
+
+    def on_gap(self) -> None:
+        self._walk_at = 0
 
     async def run(self) -> None:
         while True:
@@ -96,15 +105,15 @@ class Worker:
     async def _due(self) -> list[tuple[Scope, Need]]:
         now, settings = time.time(), self._runtime.settings
         found: list[tuple[int, float, Scope, Need]] = []
-        for scope, head in await self._runtime.owned(self._share):
-            if self._settled.get(scope) == head.position:
-                continue
+        among: set[str] | None = self._watched
+        if now >= self._walk_at:
+            among, self._walk_at = None, now + self._runtime.directory.scan_pause_s(_LOOK_EVERY_S)
+        for scope, head in await self._runtime.owned(self._share, among):
             if (why := need(head, settings, now)) is not None:
                 found.append((_ORDER.index(why), self._looked.get(scope, 0), scope, why))
-            elif Backlog.among(head.documents).since is None:
-                self._settled[scope] = head.position
         found.sort(key=lambda entry: entry[:2])
         scopes = {scope for _, _, scope, _ in found}
+        self._watched = {scope.key for scope in scopes}
         self._failed = {scope: pause for scope, pause in self._failed.items() if scope in scopes}
         self._looked = {scope: at for scope, at in self._looked.items() if scope in scopes}
         resting = {scope for scope, pause in self._failed.items() if pause.until > now}
@@ -144,16 +153,6 @@ def _earliest_last_word(state: ScopeState) -> float:
         if header.version > read and header.layer == "episode":
             last[header.tags[:1]] = max(header.accepted, last.get(header.tags[:1], 0))
     return min(last.values(), default=0)
-
-
-async def watch_backlog(runtime: Runtime) -> None:
-    """The API runs this too, so that the backlog's age rises when no worker is left."""
-    while True:
-        try:
-            report_backlog((await runtime.directory.heads()).values())
-        except Unavailable as error:
-            logger.warning("cannot measure dreaming's backlog: %s", error)
-        await asyncio.sleep(2)
 
 
 async def run(runtime: Runtime) -> None:

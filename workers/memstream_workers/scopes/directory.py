@@ -11,6 +11,7 @@ from memstream_workers.storage.rows import Head
 
 # News is only a hint. Stored state is read again now and then, whatever was heard.
 _RELIST_S = 900
+_HEADS_PER_PAUSE = 2000
 
 
 class Directory:
@@ -35,6 +36,10 @@ class Directory:
         known = self._heads.get(key)
         if known is None or known.position <= head.position:
             self._heads[key] = head
+
+    def scan_pause_s(self, least_s: float) -> float:
+        """How long to leave between walks over every head, so that they stay a small load."""
+        return least_s * max(1, len(self._heads) / _HEADS_PER_PAUSE)
 
     async def heads(self) -> dict[str, Head]:
         """By scope key, for all tenants. It changes at each `await`: copy what you iterate."""
