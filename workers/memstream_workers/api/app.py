@@ -4,6 +4,7 @@ from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
+from fastapi.telemetry import TelemetryConfig
 
 from memstream.events import Event
 from memstream_workers.api import (
@@ -25,6 +26,9 @@ from memstream_workers.api.services import Services
 from memstream_workers.api.writing import Writing
 from memstream_workers.runtime import Runtime
 
+# OTEL_* variables meant for an agent would otherwise have FastAPI export traces, perhaps to us.
+_NO_TELEMETRY = TelemetryConfig(tracing=False, metrics=False, logs=False, auto_configure=False)
+
 _ROUTES = (memories, otlp, recall, notes, tiering, backup, operating, console, probes)
 
 
@@ -39,7 +43,13 @@ class _Api(FastAPI):
 def routes() -> FastAPI:
     """The API without anything behind it, which is enough to describe it."""
     # The stock documentation pages load scripts from the network.
-    app = _Api(title="memstream", version=version("memstream"), docs_url=None, redoc_url=None)
+    app = _Api(
+        title="memstream",
+        version=version("memstream"),
+        docs_url=None,
+        redoc_url=None,
+        telemetry=_NO_TELEMETRY,
+    )
     for module in _ROUTES:
         app.include_router(module.router)
     handle_errors(app)
@@ -56,7 +66,7 @@ def api_app(runtime: Runtime) -> FastAPI:
 
 
 def worker_app(runtime: Runtime) -> FastAPI:
-    app = FastAPI(openapi_url=None)
+    app = FastAPI(openapi_url=None, telemetry=_NO_TELEMETRY)
     app.state.runtime = runtime
     app.include_router(probes.router)
     handle_errors(app)

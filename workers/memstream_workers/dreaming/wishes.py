@@ -54,6 +54,7 @@ _FOR_THE_TASK = pattern(
 )
 _STANDING = pattern(r"^to (?:always|never)\b|\b(?:every|whenever|always|never)\b")
 _PLAIN_FACT = pattern(r"^(?:the|my|our) (?:[\w'-]+ ){1,4}(?:is|are) ")
+_CUES = ("remember", "forget", "memor", "in mind", "note", "reference")
 _MAYBE_WISH = pattern(r"remember|forget|memor(?:y|i[sz]e)|in mind|\bnotes?\b|reference")
 
 
@@ -114,6 +115,7 @@ def _forget(what: str) -> Wish | None:
 
 
 def has_wish(text: str) -> bool:
-    if not _MAYBE_WISH.search(text):
+    # This is in the write path, and plain substrings are much quicker than the pattern.
+    if not any(map(text.lower().__contains__, _CUES)) or not _MAYBE_WISH.search(text):
         return False
     return any(map(wish_in, clauses.own_sentences(text)))

@@ -6,6 +6,7 @@ Every call blocks, and raises Unavailable if Milvus does not answer.
 import logging
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from concurrent import futures
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -29,6 +30,8 @@ _CALL_ROWS = 1000
 _CALL_CHARS = 8_000_000
 # Lite's partition key prunes nothing, but its named partitions do.
 _LITE_BUCKETS = 16
+# One bucket is encoded while Lite stores another.
+_WRITERS = futures.ThreadPoolExecutor(3, "milvus")
 _SAFE = re.compile(r"[0-9a-z.#-]+")
 
 
@@ -148,16 +151,25 @@ class Table:
         }
 
     def upsert(self, rows: Iterable[Row]) -> None:
+        """A scope's rows are written in the order given."""
         # On Lite an insert replaces too, and its upsert first reads every old row, one at a time.
         write = self._client.insert if self._lite else self._client.upsert
+
+        def write_bucket(bucket: str, parts: list[dict[str, Any]]) -> None:
+            for call in _calls(parts):
+                write(self.name, call, partition_name=bucket, timeout=_TIMEOUT_S)
+
         with self._call():
             zero = [0.0] * self._dim
             buckets: dict[str, list[dict[str, Any]]] = {}
             for row in rows:
                 buckets.setdefault(self._bucket(row.key), []).extend(split(row, zero))
-            for bucket, parts in buckets.items():
-                for call in _calls(parts):
-                    write(self.name, call, partition_name=bucket, timeout=_TIMEOUT_S)
+            if len(buckets) == 1:
+                write_bucket(*buckets.popitem())
+            writes = [_WRITERS.submit(write_bucket, *each) for each in buckets.items()]
+            futures.wait(writes)  # So that none is still running when a failure is retried.
+            for done in writes:
+                done.result()
 
     def delete(self, keys: Iterable[str]) -> None:
         buckets: dict[str, list[str]] = {}
