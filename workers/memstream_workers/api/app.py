@@ -26,7 +26,6 @@ from memstream_workers.api.services import Services
 from memstream_workers.api.writing import Writing
 from memstream_workers.runtime import Runtime
 
-# OTEL_* variables meant for an agent would otherwise have FastAPI export traces, perhaps to us.
 _NO_TELEMETRY = TelemetryConfig(tracing=False, metrics=False, logs=False, auto_configure=False)
 
 _ROUTES = (memories, otlp, recall, notes, tiering, backup, operating, console, probes)
