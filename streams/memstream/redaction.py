@@ -135,6 +135,7 @@ _RULES = (
         "ghp_ gho_ ghu_ ghs_ ghr_ _pat_",
         r"gh[pousr]_\w{30,}+|github_pat_\w{40,}+",
     ),
+    _token("memstream_key", "msk_", r"msk_[0-9a-f]{8}_[0-9a-f]{48}"),
     _token("gitlab_token", "glpat-", r"glpat-[\w.-]{20,}+"),
     _token("anthropic_key", "sk-ant-", r"sk-ant-[\w-]{20,}+"),
     _token(

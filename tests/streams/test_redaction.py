@@ -26,6 +26,7 @@ def mask(text):
 
 TOKENS = [
     ("aws_key", "AK" + "IA" + noise(16, string.ascii_uppercase)),
+    ("memstream_key", "msk_" + "0a" * 4 + "_" + "3f" * 24),
     ("github_token", "gh" + "p_" + noise(36)),
     ("github_token", "github" + "_pat_" + noise(22) + "_" + noise(59)),
     ("gitlab_token", "gl" + "pat-" + noise(20)),

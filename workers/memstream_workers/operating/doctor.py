@@ -99,26 +99,12 @@ def _milvus(settings: Settings) -> Results:
             names = milvus.table_names()
         finally:
             milvus.close()
-    except (Unavailable, OSError) as error:
-        raise SetupError(_milvus_fix(error)) from None
+    except Unavailable as error:
+        raise SetupError(f"{error}; check that it runs at MEMSTREAM_MILVUS") from None
     ours = sum(name.startswith(f"{settings.milvus_prefix}_") for name in names)
     yield "ok", f"{milvus.version} answers, and has {ours} of our collections"
     if milvus.lite:
         yield "warning", "this is Milvus Lite, with one process and one disk: use a Milvus server"
-
-
-def _milvus_fix(error: Exception) -> str:
-    """pymilvus words every failure to connect alike, but gRPC's own error lies behind it."""
-    if isinstance(error, OSError):
-        return f"cannot read MEMSTREAM_MILVUS_CA: {error.strerror}"
-    cause: BaseException | None = error
-    while cause is not None:
-        if "UNAUTHENTICATED" in str(cause):
-            return "Milvus does not accept the token: check MEMSTREAM_MILVUS_TOKEN"
-        if "handshake failed" in str(cause).lower():
-            return "TLS to Milvus fails: check MEMSTREAM_MILVUS_CA, and the scheme of its URI"
-        cause = cause.__cause__
-    return f"{error}; check that it runs at MEMSTREAM_MILVUS"
 
 
 def _cold(settings: Settings) -> Results:

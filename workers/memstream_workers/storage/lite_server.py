@@ -28,6 +28,7 @@ from milvus_lite.storage.manifest import Manifest
 from milvus_lite.storage.wal import WAL
 from pymilvus.grpc_gen import milvus_pb2_grpc
 
+from memstream_workers.logs import take_over_logging
 from memstream_workers.storage.files import sync
 from memstream_workers.storage.lite_process import SYNCED
 
@@ -126,6 +127,7 @@ def main() -> None:
     parser.add_argument("--child", action="store_true", help="run for `memstream serve`")
     options = parser.parse_args()
 
+    take_over_logging()
     _sync_files_before_manifests()
     if options.child:
         _sync_writes_before_deletes()

@@ -13,7 +13,7 @@ from typing import Any
 import grpc
 from pymilvus import DataType, MilvusClient, MilvusException
 
-from memstream.errors import Unavailable
+from memstream.errors import SetupError, Unavailable
 from memstream_workers import metrics
 from memstream_workers.keys import slot
 from memstream_workers.storage.lite_process import SYNCED
@@ -53,13 +53,33 @@ def _translated() -> Iterator[None]:
         raise Unavailable(f"Milvus failed: {str(cause)[:200]}") from error
 
 
+@contextmanager
+def _checking_credentials() -> Iterator[None]:
+    """pymilvus words every failure to connect alike, but gRPC's own error lies behind it."""
+    try:
+        yield
+    except OSError as error:
+        raise SetupError(f"cannot read MEMSTREAM_MILVUS_CA: {error.strerror}") from None
+    except (MilvusException, grpc.RpcError) as error:
+        cause: BaseException | None = error
+        while cause is not None:
+            if "UNAUTHENTICATED" in str(cause):
+                raise SetupError("Milvus refuses the token: check MEMSTREAM_MILVUS_TOKEN") from None
+            if "handshake failed" in str(cause).lower():
+                raise SetupError(
+                    "TLS to Milvus fails: check MEMSTREAM_MILVUS_CA, and the scheme of its URI"
+                ) from None
+            cause = cause.__cause__
+        raise
+
+
 class Milvus:
     def __init__(self, uri: str, *, token: str = "", ca_file: str | None = None) -> None:
         tls = (
             {"secure": True, "ca_pem_path": ca_file, "server_pem_path": ca_file} if ca_file else {}
         )
         backoff = {"grpc.max_reconnect_backoff_ms": 1000}
-        with _translated():
+        with _translated(), _checking_credentials():
             self.client = MilvusClient(
                 uri, token=token, timeout=5, dedicated=True, grpc_options=backoff, **tls
             )
