@@ -77,7 +77,6 @@ async def test_an_outage_or_a_newer_format_is_never_abandoned(bench, segment, mo
     assert (await bench.texts()).keys() == {"hot", "cold"}
 
 
-@pytest.mark.xfail(strict=True, reason="the writer does not act on Edit.reload")
 async def test_a_reader_that_missed_the_demotion_learns_of_the_abandonment(bench):
     await bench.send({"id": "a", "text": "Spare fuse."})
     assert (await bench.search("fuse")).hits

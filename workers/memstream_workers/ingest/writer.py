@@ -14,7 +14,7 @@ from memstream_workers.ingest.positions import Progress
 from memstream_workers.keys import Scope
 from memstream_workers.log.base import Change, Entry
 from memstream_workers.notes import handlers as note_handlers
-from memstream_workers.records import Record, Swept, Tidy
+from memstream_workers.records import Record, Tidy
 from memstream_workers.scopes.store import Store
 from memstream_workers.settings import Settings
 from memstream_workers.storage import rows
@@ -40,9 +40,7 @@ class Writer:
     def write(self, batch: Batch) -> dict[Scope, Change]:
         """Blocks. After Unavailable, or a crash, writing the same records again is safe."""
         cache = self._ledgers  # A reset in mid-batch must not get these ledgers back.
-        afresh = {
-            s for s, items in batch.items() if any(type(r) in (Tidy, Swept) for _, r in items)
-        }
+        afresh = {s for s, items in batch.items() if any(type(r) is Tidy for _, r in items)}
         ledgers = cache.take(batch, afresh)
         edits, changes = [], {}
         for scope, items in batch.items():
@@ -70,7 +68,7 @@ class Writer:
         edit.rows = {key: row for key, row in edit.rows.items() if key not in state.garbage}
         edit.deep = {key: pair for key, pair in edit.deep.items() if key not in state.garbage}
         ledger.close_batch(edit, progress, self._policy, self._store.hot.model)
-        written = None if unannounced else list(edit.rows)
+        written = None if unannounced or edit.reload else list(edit.rows)
         return edit, Change(
             state.scope.key,
             before.position,
