@@ -26,7 +26,7 @@ from milvus_lite.adapter.grpc.servicer import MilvusServicer
 from milvus_lite.db import MilvusLite
 from milvus_lite.storage.manifest import Manifest
 from milvus_lite.storage.wal import WAL
-from pymilvus.grpc_gen import milvus_pb2_grpc
+from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
 from memstream_workers.logs import take_over_logging
 from memstream_workers.storage.files import sync
@@ -44,6 +44,10 @@ class _Servicer(MilvusServicer):  # type: ignore[misc]
         reply = super().GetVersion(request, context)
         reply.version += SYNCED if self._synced else ""
         return reply
+
+    def AllocTimestamp(self, request: Any, context: Any) -> Any:
+        """pymilvus asks for one while an index is built. Lite has none, and would log an error."""
+        return milvus_pb2.AllocTimestampResponse()
 
     def ManualCompaction(self, request: Any, context: Any) -> Any:
         _shed_deleted_rows(self._get_collection(request, context))
