@@ -52,7 +52,7 @@ def spread_scopes(prefix: str, per_partition: int) -> list[str]:
 
 def settled_shares(env: Mapping[str, str], role: str, copies: int) -> list[set[int]]:
     """Each member's partitions, as the broker lists them once the group has this many members."""
-    admin = AdminClient({"bootstrap.servers": env["MEMSTREAM_KAFKA"]})
+    admin = AdminClient({"bootstrap.servers": env["MEMSTREAM_KAFKA"], "log_level": 3})
     name = f"{env['MEMSTREAM_KAFKA_PREFIX']}.{role}"
 
     def shares() -> list[set[int]]:

@@ -1,6 +1,7 @@
 """What one event costs each process and each store, in CPU time and bytes."""
 
 import argparse
+import signal
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -18,22 +19,15 @@ _PER_REQUEST = 100
 _IDLE_S = 8
 
 
-class _Meter:
-    """CPU time, less what each process spends in as long when it has nothing to do."""
+def _cpu_s(pids: dict[str, int], work: Callable[[], object]) -> dict[str, float]:
+    """Each process's CPU time during the work. Its idle polling is included."""
 
-    def __init__(self, pids: dict[str, int]) -> None:
-        self._processes = {name: psutil.Process(pid) for name, pid in pids.items()}
-        self.idle = dict.fromkeys(pids, 0.0)
-        self.idle = {k: s / _IDLE_S for k, s in self.during(lambda: time.sleep(_IDLE_S)).items()}
+    def used() -> dict[str, float]:
+        return {name: sum(psutil.Process(pid).cpu_times()[:2]) for name, pid in pids.items()}
 
-    def during(self, work: Callable[[], object]) -> dict[str, float]:
-        before, start = self._used(), time.monotonic()
-        work()
-        wall_s = time.monotonic() - start
-        return {k: max(0, s - before[k] - self.idle[k] * wall_s) for k, s in self._used().items()}
-
-    def _used(self) -> dict[str, float]:
-        return {name: sum(each.cpu_times()[:2]) for name, each in self._processes.items()}
+    before = used()
+    work()
+    return {name: seconds - before[name] for name, seconds in used().items()}
 
 
 def _bytes(folder: Path, pattern: str) -> int:
@@ -81,10 +75,10 @@ def main() -> None:
 
             eventually(done, PATIENCE_S, every_s=1)
 
-        def write() -> None:
+        def store() -> None:
             for start in range(0, len(events), _PER_REQUEST):
                 client.send(events[start : start + _PER_REQUEST])
-            refined(len(events) + 1)
+            eventually(lambda: client.stats().hot > len(events), PATIENCE_S, every_s=0.2)
 
         # The first event pays for lazy imports and new collections.
         client.send({"scope": "warm-up", "text": next(text)})
@@ -92,8 +86,11 @@ def main() -> None:
         pids = {"API": live.api.popen.pid, "ingest": ingest.popen.pid, "refine": refine.popen.pid}
         for service in ("kafka", "milvus", "minio"):
             pids[service] = int((stack.state / f"{service}.pid").read_text())
-        meter = _Meter(pids)
-        writing = meter.during(write)
+        refine.popen.send_signal(signal.SIGSTOP)
+        storing = _cpu_s(pids, store)
+        refine.popen.send_signal(signal.SIGCONT)
+        refining = _cpu_s(pids, lambda: refined(len(events)))
+        idle = _cpu_s(pids, lambda: time.sleep(_IDLE_S))
         head_bytes = _flush_and_weigh_heads(live)
         sizes = {
             "text": sum(len(event["text"]) for event in events),
@@ -102,18 +99,18 @@ def main() -> None:
             "hot, in Milvus Lite's files": _bytes(stack.state, "milvus/**/*.parquet"),
         }
         # The API runs a pass that is asked for, with the tiering role's code.
-        tiering = meter.during(client.tier)
+        tiering = _cpu_s(pids, client.tier)
         sizes["cold, in the bucket"] = client.stats().cold_bytes
         assert client.stats().cold >= len(events), "some memories stayed hot"
         resident = {name: psutil.Process(pid).memory_info().rss for name, pid in pids.items()}
 
     count = len(events)
     print(f"{count:,} events of {_WORDS} words, {_PER_REQUEST} to a request.\n")
-    print("| Process | CPU ms to store and refine | CPU ms to go cold | Idle cores | Memory, MB |")
-    print("|---|---|---|---|---|")
+    print("| Process | CPU ms to store | To refine | To go cold | Idle cores | Memory, MB |")
+    print("|---|---|---|---|---|---|")
     for name in pids:
-        each = f"{writing[name] / count * 1000:.2f} | {tiering[name] / count * 1000:.2f}"
-        print(f"| {name} | {each} | {meter.idle[name]:.2f} | {resident[name] / 1e6:.0f} |")
+        each = " | ".join(f"{s[name] / count * 1000:.2f}" for s in (storing, refining, tiering))
+        print(f"| {name} | {each} | {idle[name] / _IDLE_S:.2f} | {resident[name] / 1e6:.0f} |")
     print("\n| Bytes | Per event |\n|---|---|")
     for name, size in sizes.items():
         print(f"| {name} | {size / count:,.0f} |")

@@ -8,6 +8,7 @@ import kubernetes_validate
 import pytest
 import yaml
 
+from memstream_workers.auth.sites import Sites
 from memstream_workers.settings import Settings
 from support.deployment import Process
 from support.stack import program
@@ -61,6 +62,8 @@ def test_each_role_runs_with_settings_that_memstream_accepts(objects, pods):
         settings, (port,) = Settings(**given), container(pod)["ports"]
         assert settings.port == settings.metrics_port == port["containerPort"]
         assert not settings.allow_no_auth
+        # Probes and callers come under the pod's address or the Service's name.
+        assert not any(Sites(settings).apply(keyed=True, probe=probe) for probe in (True, False))
         assert pod["spec"]["enableServiceLinks"] is False
 
 
@@ -113,8 +116,7 @@ def test_the_api_needs_a_key_but_its_probes_and_metrics_do_not(pods, objects, cl
 
 
 def statuses(spec, url):
-    """As the kubelet and Prometheus ask: with no key, and the pod's address as the host."""
+    """As the kubelet and Prometheus ask: with no key."""
     probes = (spec[f"{kind}Probe"] for kind in ("startup", "liveness", "readiness"))
     paths = [*(probe["httpGet"]["path"] for probe in probes), "/metrics"]
-    headers = {"host": "10.1.2.3:8700"}
-    return [httpx.get(url + path, headers=headers, timeout=30).status_code for path in paths]
+    return [httpx.get(url + path, timeout=30).status_code for path in paths]

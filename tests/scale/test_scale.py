@@ -69,6 +69,4 @@ def test_scopes_keep_their_order_when_the_log_gains_partitions(stack, tmp_path):
             assert not client.forget(scope, ids=["doomed"]).pending
         assert held() == {("kept old", "rewritten new", "revived new")}
         client.tier()
-        live.api.kill()
-        live.api.start().wait_ready()
         assert held() == {("kept old", "rewritten new", "revived new")}

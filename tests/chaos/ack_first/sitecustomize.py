@@ -1,21 +1,20 @@
-"""A broken memstream, which commits each batch before handling it. Loaded from PYTHONPATH."""
+"""A broken ingest, which commits each record on receipt. Python loads this from PYTHONPATH."""
 
 import os
+from contextlib import suppress
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+from aiokafka.errors import KafkaError
 
 from memstream_workers.log.kafka.feed import Feed
 
 
-def _init(feed, *arguments, init=Feed.__init__):
-    init(feed, *arguments)
-    handle = feed._handler.handle
-
-    async def ack_then_handle(messages):
-        await feed._app.commit_positions({m.partition: m.offset + 1 for m in messages})
-        await handle(messages)
-
-    feed._handler.handle = ack_then_handle
+async def _ack_first(feed, message, on_message=Feed.on_message):
+    if message.partition.topic.endswith(".log"):
+        with suppress(KafkaError):
+            await feed._app.commit_positions({message.partition: message.offset + 1})
+    await on_message(feed, message)
 
 
-Feed.__init__ = _init
+Feed.on_message = _ack_first
