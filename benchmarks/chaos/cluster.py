@@ -60,7 +60,8 @@ class Cluster:
     def replace_crashed(self) -> None:
         for role, processes in self.copies.items():
             for process in [each for each in processes if each.popen.poll() is not None]:
-                self.crashes.append(f"{process.log_file.name}: {process.log()[-1500:]}")
+                ended = f"{process.log_file.name} ended with status {process.popen.returncode}"
+                self.crashes.append(f"{ended}: {process.log()[-1500:]}")
                 if len(self.crashes) >= _MAX_CRASHES:
                     raise RuntimeError(f"processes keep crashing. The last: {self.crashes[-1]}")
                 self.replace(role, process)
