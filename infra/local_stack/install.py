@@ -56,7 +56,7 @@ def run(*command: object, env: dict[str, str] | None = None, cwd: Path | None = 
 def program(name: str) -> Path:
     if name == "promtool":
         return Path(shutil.which(name) or _once(name, _fetch_promtool) / "usr" / "bin" / name)
-    return _conda(PACKAGES[name]) / "bin" / name
+    return conda(PACKAGES[name]) / "bin" / name
 
 
 def java() -> Path:
@@ -65,12 +65,12 @@ def java() -> Path:
         version = re.search(r'version "(\d+)', about)
         if version and int(version[1]) >= _MIN_JAVA:
             return Path(found)
-    return _conda("openjdk=21") / "bin" / "java"
+    return conda("openjdk=21") / "bin" / "java"
 
 
 def kafka_jars() -> Path:
     def fetch(folder: Path) -> None:
-        maven = shutil.which("mvn") or _conda("maven") / "bin" / "mvn"
+        maven = shutil.which("mvn") or conda("maven") / "bin" / "mvn"
         env = dict(os.environ)
         if java().is_relative_to(CACHE):
             env["JAVA_HOME"] = str(java().resolve().parents[1])
@@ -79,7 +79,7 @@ def kafka_jars() -> Path:
     return _once(f"kafka-{hashlib.sha256(_POM.read_bytes()).hexdigest()[:8]}", fetch)
 
 
-def _conda(package: str) -> Path:
+def conda(package: str) -> Path:
     def fetch(prefix: Path) -> None:
         if micromamba := shutil.which("micromamba"):
             channel = ("--override-channels", "-c", "conda-forge")

@@ -133,7 +133,8 @@ class SyncTransport(_Base):
         self._http = httpx.Client(**self._options)
 
     def _run(self, call: Call[T]) -> T:
-        return Retrying(**self._retry)(self._attempt, call)
+        reply: T = Retrying(**self._retry)(self._attempt, call)
+        return reply
 
     def _attempt(self, call: Call[T]) -> T:
         try:

@@ -25,7 +25,7 @@ def _server_program():
     sys.path.append(str(Path(__file__).resolve().parents[2] / "infra"))
     from local_stack import install
 
-    return install._conda("llama.cpp") / "bin" / "llama-server"
+    return install.conda("llama.cpp") / "bin" / "llama-server"
 
 
 def _convert(source, target):

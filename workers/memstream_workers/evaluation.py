@@ -170,7 +170,7 @@ def _score_contexts(
     tokens: Counter[str] = Counter()
     for event in labelled.events:
         tokens[event.scope] += count_tokens(event.text)
-    cited = {}
+    cited: dict[tuple[str, str], list[str]] = {}
     for name, scope in scopes.items():
         client.dream(scope)
         cited |= {(name, note.id): note.sources for note in client.notes(scope).notes}

@@ -57,9 +57,20 @@ def run_process(settings: Settings, roles: Collection[str], *, api: bool) -> Non
     with _bind(settings.host, settings.port if api else settings.metrics_port) as listener:
         try:
             with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(asyncio.CancelledError):
-                runner.run(_run(settings, roles, listener, api=api))
+                runner.run(_loudly(_run(settings, roles, listener, api=api)))
         except* SetupError as group:
             raise _first(group) from None
+
+
+async def _loudly(job: Coroutine[Any, Any, None]) -> None:
+    """A library's stray cancellation would otherwise end a role, or the process, unnoticed."""
+    try:
+        await job
+    except asyncio.CancelledError as error:
+        task = asyncio.current_task()
+        if task is not None and task.cancelling():
+            raise
+        raise RuntimeError("cancelled, though nothing asked it to stop") from error
 
 
 def _new_loop() -> asyncio.AbstractEventLoop:
@@ -110,7 +121,7 @@ async def _run(
         jobs += [ROLES[role](runtime) for role in roles]
         jobs += [monitor.run(runtime)] if api else []
         jobs += [runtime.model.run()] if api or "refine" in roles else []
-        tasks = [group.create_task(job) for job in jobs]
+        tasks = [group.create_task(_loudly(job)) for job in jobs]
 
         await asyncio.to_thread(quick_embedder)
         if "ingest" in roles and settings.kafka is None:

@@ -28,6 +28,7 @@ _BATCH_MEMORIES = 128
 _BATCH_CHARS = 40_000
 _RECORD_BYTES = 400_000
 _SWEEP_EVERY_S = 2
+_INGEST_WAIT_S = 5
 _PROPOSAL_LIFE_S = 60
 _MAX_RETRY_S = 3600
 
@@ -71,8 +72,10 @@ class Refiner:
         self._queue: dict[Scope, None] = {}
         self._claims: dict[Scope, _Claims] = {}
         self._work = asyncio.Event()
-        self._lanes = runtime.settings.refine_threads or _cores()
-        self._threads = ThreadPoolExecutor(self._lanes, "refine", initializer=_yield_cpu)
+        threads = runtime.settings.refine_threads or _cores()
+        self._threads = ThreadPoolExecutor(threads, "refine", initializer=_yield_cpu)
+        # The extra lane reads the next batch while the others embed.
+        self._lanes = threads + 1
         runtime.news.subscribe(self)
 
     def on_change(self, change: Change) -> None:
@@ -127,6 +130,13 @@ class Refiner:
 
     async def _refine(self, scope: Scope) -> None:
         runtime, claims = self._runtime, self._claims.setdefault(scope, _Claims())
+        # Thread priorities do not reach Milvus, so let ingest finish what is queued first. This
+        # also keeps proposals from piling up behind a stalled partition.
+        partition = slot(scope.key, runtime.log.partitions)
+        queued = {partition: (await runtime.log.ends()).get(partition, 0)}
+        if not await runtime.news.wait(queued, _INGEST_WAIT_S):
+            self._enqueue(scope)
+            return
         batch = await runtime.headers.state(scope, claims.take)
         if not batch:
             head = await runtime.directory.head(scope)

@@ -117,12 +117,12 @@ class Letters:
 
         from aiokafka import TopicPartition
 
-        from memstream_workers.log.kafka.intake import _read_event
+        from memstream_workers.log.kafka.intake import read_event
         from memstream_workers.log.kafka.reader import Message
 
         where = TopicPartition(letter.source, letter.partition)
         try:
-            return _read_event(
+            return read_event(
                 Message(where, letter.offset, None, letter.value if value is None else value),
                 source,
             )

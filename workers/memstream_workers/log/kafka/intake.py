@@ -54,7 +54,7 @@ class Intake:
             topic, number = message.partition
             source = self._sources[topic]
             try:
-                event = _read_event(message, source)
+                event = read_event(message, source)
                 if self._redact:
                     event, masked = redact_event(event)
                     batch.masked.update(masked)
@@ -72,7 +72,7 @@ class Intake:
         return batch
 
 
-def _read_event(message: Message, source: Source) -> Event:
+def read_event(message: Message, source: Source) -> Event:
     if source.mapping is None:
         fields = cloudevents.from_kafka(message.value, message.headers)
         if fields is not None:
