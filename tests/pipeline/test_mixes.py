@@ -4,7 +4,9 @@ import time
 
 import pytest
 
+from memstream import Unavailable
 from memstream.producer import Producer
+from memstream_workers.storage.milvus import Milvus
 from support.deployment import Deployment, eventually, free_port
 
 
@@ -27,6 +29,11 @@ async def test_events_written_straight_to_kafka(cluster, scope):
     eventually(lambda: cluster.client.fetch(scope, ["kept"]).memories)
     time.sleep(0.5)
     assert [hit.id for hit in cluster.client.search(scope, "sent").hits] == ["kept"]
+
+
+def test_a_milvus_that_is_not_up_yet_is_worth_waiting_for():
+    with pytest.raises(Unavailable, match="Milvus"):
+        Milvus(f"http://127.0.0.1:{free_port()}")
 
 
 def test_without_the_model_it_says_so_and_runs_on_quick_vectors(tmp_path):

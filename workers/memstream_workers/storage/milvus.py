@@ -5,6 +5,7 @@ Every call blocks, and raises Unavailable if Milvus does not answer.
 
 import logging
 import re
+import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager, suppress
@@ -61,15 +62,14 @@ def _checking_credentials() -> Iterator[None]:
     except OSError as error:
         raise SetupError(f"cannot read MEMSTREAM_MILVUS_CA: {error.strerror}") from None
     except (MilvusException, grpc.RpcError) as error:
-        cause: BaseException | None = error
-        while cause is not None:
-            if "UNAUTHENTICATED" in str(cause):
-                raise SetupError("Milvus refuses the token: check MEMSTREAM_MILVUS_TOKEN") from None
-            if "handshake failed" in str(cause).lower():
-                raise SetupError(
-                    "TLS to Milvus fails: check MEMSTREAM_MILVUS_CA, and the scheme of its URI"
-                ) from None
-            cause = cause.__cause__
+        # This follows the chain of causes, in which pymilvus leaves loops.
+        told = "".join(traceback.format_exception(error, limit=0))
+        if "UNAUTHENTICATED" in told:
+            raise SetupError("Milvus refuses the token: check MEMSTREAM_MILVUS_TOKEN") from None
+        if "handshake failed" in told.lower():
+            raise SetupError(
+                "TLS to Milvus fails: check MEMSTREAM_MILVUS_CA, and the scheme of its URI"
+            ) from None
         raise
 
 
