@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from lifecycle.decoding import files_holding
 from memstream_workers import keys
 from memstream_workers.log.base import DeadLetter
 from memstream_workers.records import Forget
+from support.decoding import files_holding
 from support.deployment import Deployment, eventually
 
 SELECTIONS = {

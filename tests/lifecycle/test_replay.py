@@ -1,9 +1,9 @@
 """Histories in which a replay, or a segment that cannot be read, once gave a wrong result."""
 
 from lifecycle.bench import DAY, Crash
-from lifecycle.decoding import files_holding
 from memstream_workers.dreaming.dreamer import dreamer_of
 from memstream_workers.notes.records import SetSwitches
+from support.decoding import files_holding
 
 
 async def test_a_row_that_a_crash_left_half_written_is_written_again(bench):

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import pytest
 
 from lifecycle.bench import DAY, Crash, vectors_of
-from lifecycle.decoding import files_holding
 from memstream.errors import Unavailable
 from memstream_workers import keys
 from memstream_workers.dreaming.dreamer import dreamer_of
 from memstream_workers.notes.records import SetSwitches
 from memstream_workers.records import AddSegment, Forget
 from memstream_workers.tiering.verify import verify_scopes
+from support.decoding import files_holding
 
 IDS = [f"m{n}" for n in range(9)]
 SESSIONS = ["s1", "s2", "s3"]

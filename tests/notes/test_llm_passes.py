@@ -8,6 +8,7 @@ from dreaming.scripted import Scripted, completion, found
 from memstream import Client, Unavailable
 from memstream.notes import DreamResult
 from notes.talking import derived_text, say, texts
+from support.decoding import files_holding
 from support.deployment import Deployment, eventually
 
 
@@ -57,6 +58,8 @@ def test_a_forget_during_a_pass_wins(parts, scope):
     server.restart(kill=True)
     shown = derived_text(server, notes, scope, "padlock 7731")
     assert "7731" not in shown + server.client.context(scope, "padlock").text
+    assert files_holding(server.data / "cold", "I keep bees.")
+    assert not files_holding(server.data / "cold", "code is 7731")
     assert texts(notes, scope) == ["I keep bees."]
     assert server.client.sessions(scope).sessions[0].title == "A talk"
 
