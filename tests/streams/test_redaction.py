@@ -101,7 +101,7 @@ def test_ordinary_text_stays(text):
 
 def test_metadata_values_are_masked_by_shape_and_by_name():
     metadata = {
-        "env": [{"db_password": "swordfish", "note": "key " + TOKENS[1][1]}],
+        "env": [{"db_password": "swordfish", "note": "key " + dict(TOKENS)["github_token"]}],
         "headers": {"Authorization": "Basic YW5uOnB3ZA==", "apiKey": noise(24)},
         "page_token": noise(24),
         "tokens": 12,
