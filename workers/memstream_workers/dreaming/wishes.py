@@ -118,4 +118,6 @@ def has_wish(text: str) -> bool:
     # This is in the write path, and plain substrings are much quicker than the pattern.
     if not any(map(text.lower().__contains__, _CUES)) or not _MAYBE_WISH.search(text):
         return False
-    return any(map(wish_in, clauses.own_sentences(text)))
+    # Telling whose voice a sentence is in costs the most, so it comes last.
+    readers = (clauses.sentences, clauses.own_sentences)
+    return all(any(map(wish_in, read(text))) for read in readers)

@@ -1,11 +1,12 @@
 """Milvus Lite as a server that keeps what it acknowledged and sheds what was deleted.
 
 Run it with `python -m memstream_workers.storage.lite_server --data-dir DIR --port N`. It differs
-from `milvus-lite server` in four ways:
+from `milvus-lite server` in five ways:
 
 - One thread serves all calls. Concurrent writers corrupt Lite's write-ahead log.
 - Data files are synced before a manifest names them, and so is each write, unless `--child`.
 - `compact()` rewrites the files that hold deleted rows. Lite's own does nothing.
+- It leaves out some of Lite's work on each value: see `lite_speed`.
 - With `--child` it stops when its parent does, however the parent ends.
 """
 
@@ -29,6 +30,7 @@ from milvus_lite.storage.wal import WAL
 from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
 from memstream_workers.logs import take_over_logging
+from memstream_workers.storage import lite_speed
 from memstream_workers.storage.files import sync
 from memstream_workers.storage.lite_process import SYNCED
 
@@ -133,7 +135,9 @@ def main() -> None:
 
     take_over_logging()
     _sync_files_before_manifests()
+    lite_speed.flush_by_column()
     if options.child:
+        lite_speed.trust_the_client()
         _sync_writes_before_deletes()
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     else:

@@ -9,6 +9,7 @@ import traceback
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent import futures
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Any
 
 import grpc
@@ -17,6 +18,7 @@ from pymilvus import DataType, MilvusClient, MilvusException
 from memstream.errors import SetupError, Unavailable
 from memstream_workers import metrics
 from memstream_workers.keys import slot
+from memstream_workers.storage.columns import insert_columns
 from memstream_workers.storage.lite_process import SYNCED
 from memstream_workers.storage.parts import MAX_VARCHAR_BYTES, Row, join, part_keys, split
 
@@ -173,7 +175,7 @@ class Table:
     def upsert(self, rows: Iterable[Row]) -> None:
         """A scope's rows are written in the order given."""
         # On Lite an insert replaces too, and its upsert first reads every old row, one at a time.
-        write = self._client.insert if self._lite else self._client.upsert
+        write = partial(insert_columns, self._client) if self._lite else self._client.upsert
 
         def write_bucket(bucket: str, parts: list[dict[str, Any]]) -> None:
             for call in _calls(parts):
