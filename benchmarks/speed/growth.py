@@ -30,7 +30,10 @@ def _searches(client: Client, labelled: LabelledSet, scopes: list[str]) -> dict:
 
 
 def growth(labelled: LabelledSet, scale: float) -> dict:
-    """20,000 memories in 100 scopes, then 200,000 in 1,000. Each rate is of the last 20,000."""
+    """20,000 memories in 100 scopes, then 200,000 in 1,000. Each rate is of the last 20,000.
+
+    `search_p50_ms` is of those 100 scopes, and `any_scope_p50_ms` of scopes drawn from all.
+    """
     scopes, result = [f"user-{n}" for n in range(1000)], {}
     per_scope = round(200 * scale)
     with server() as (client, memory):
@@ -46,6 +49,10 @@ def growth(labelled: LabelledSet, scale: float) -> dict:
             for scope, query in _asked(labelled, earlier, len(earlier)):
                 client.search(scope, query)
             result[name] = {"searchable_per_s": rate, **_searches(client, labelled, last)}
+            anyone = random.Random(2).choices(
+                scopes[: len(scopes) if earlier else len(last)], k=500
+            )
+            result[name]["any_scope_p50_ms"] = search_p50_ms(client, _asked(labelled, anyone, 500))
             result[name] |= {"memories": client.stats().hot - 1, "peak_mb": memory.megabytes}
     return result
 

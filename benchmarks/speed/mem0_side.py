@@ -27,7 +27,9 @@ def run(job: dict, folder: str) -> dict:
     )
 
     def add(event: dict) -> None:
-        message = {"role": event["role"], "content": event["text"], "name": event["actor"]}
+        # Mem0 does not rank by the speaker, so it does better with the name in the text.
+        text = f"{event['actor']}: {event['text']}" if event["actor"] else event["text"]
+        message = {"role": event["role"], "content": text, "name": event["actor"]}
         about = {"event": event["id"], "at": event["time"]}
         memory.add([message], user_id=event["scope"], metadata=about, infer=False)
 

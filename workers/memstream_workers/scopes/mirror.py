@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from memstream_workers.embedding.packing import unpack
 from memstream_workers.keys import Scope
 from memstream_workers.log.base import Change
-from memstream_workers.memory import Memory
+from memstream_workers.memory import Memory, Vectors
 from memstream_workers.scopes.news import News
-from memstream_workers.scopes.state import ScopeState, T
+from memstream_workers.scopes.state import ScopeState, Stored, T
 from memstream_workers.scopes.store import Store
 from memstream_workers.search.index import Index
 
@@ -159,7 +159,7 @@ class Mirror:
             view.index.remove([key for key in state.changed if key not in state.memories])
             view.index.put(
                 [
-                    Memory(s.header, s.content, unpack(s.deep) if s.deep else None, s.tier)
+                    Memory(s.header, s.content, _take_vectors(s, view.index), s.tier)
                     for key in state.changed
                     if (s := state.memories.get(key)) is not None and s.content is not None
                 ]
@@ -177,3 +177,12 @@ class Mirror:
 
     def _evict(self, key: str) -> None:
         self._bytes -= self._slots.pop(key).size
+
+
+def _take_vectors(stored: Stored, index: Index) -> Vectors | None:
+    """Only the index keeps them, so a memory that was just touched or moved has them there."""
+    packed, stored.deep = stored.deep, None
+    if packed:
+        return unpack(packed)
+    known = index.get(stored.header.key)
+    return known.deep if known and known.header.version == stored.header.version else None

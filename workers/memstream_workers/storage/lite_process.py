@@ -10,6 +10,9 @@ from memstream.errors import SetupError
 SYNCED = "+synced"
 """Ends the version of a Lite server that syncs every write."""
 
+# Arrow's allocator, and glibc's for large blocks, would keep what each merge of files has freed.
+_FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOLD_": str(1 << 20)}
+
 
 class LiteProcess:
     def __init__(self, folder: Path) -> None:
@@ -19,8 +22,7 @@ class LiteProcess:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
-            # Arrow's own allocator holds on to freed memory, which doubles Lite's footprint.
-            env={"ARROW_DEFAULT_MEMORY_POOL": "system", **os.environ},
+            env={**_FRUGAL, **os.environ},
             # Ctrl-C must reach only the parent, which still has writes to finish.
             process_group=0,
         )

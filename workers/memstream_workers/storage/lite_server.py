@@ -6,7 +6,7 @@ from `milvus-lite server` in five ways:
 - One thread serves all calls. Concurrent writers corrupt Lite's write-ahead log.
 - Data files are synced before a manifest names them, and so is each write, unless `--child`.
 - `compact()` rewrites the files that hold deleted rows. Lite's own does nothing.
-- It leaves out some of Lite's work on each value: see `lite_speed`.
+- It flushes and queries by column: see `lite_speed`.
 - With `--child` it stops when its parent does, however the parent ends.
 """
 
@@ -19,7 +19,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-# Every query walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
+# Every search walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
 os.environ.setdefault("MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES", str(4 << 20))
 
 import grpc
@@ -135,9 +135,8 @@ def main() -> None:
 
     take_over_logging()
     _sync_files_before_manifests()
-    lite_speed.flush_by_column()
+    lite_speed.install(trust_the_client=options.child)
     if options.child:
-        lite_speed.trust_the_client()
         _sync_writes_before_deletes()
         threading.Thread(target=_exit_with_parent, daemon=True).start()
     else:
