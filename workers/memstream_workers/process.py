@@ -1,8 +1,10 @@
 """One process: its roles, its HTTP server, and an orderly start and stop."""
 
 import asyncio
+import ctypes
 import gc
 import logging
+import platform
 import signal
 import socket
 import sys
@@ -22,6 +24,7 @@ from memstream_workers.embedding.quick import quick_embedder
 from memstream_workers.ingest import worker as ingest
 from memstream_workers.logs import configure_logging
 from memstream_workers.runtime import Runtime, open_runtime
+from memstream_workers.search.rerank import load_reranker
 from memstream_workers.settings import Settings
 from memstream_workers.tiering import worker as tiering
 
@@ -36,6 +39,7 @@ ROLES: dict[str, Callable[[Runtime], Coroutine[Any, Any, None]]] = {
 }
 
 _THREADS = 32
+_M_ARENA_MAX = -8
 _MODEL_WAIT_S = 15
 _STOP_DEADLINE_S = 40
 
@@ -54,6 +58,9 @@ def run_process(settings: Settings, roles: Collection[str], *, api: bool) -> Non
         check_exposure(settings)
     # A search would otherwise wait 5 ms for the GIL each time that ingest has it.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":
+        # With an arena for each thread, what one thread frees is of no use to the next.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 2)
     with _bind(settings.host, settings.port if api else settings.metrics_port) as listener:
         try:
             with asyncio.Runner(loop_factory=_new_loop) as runner, suppress(asyncio.CancelledError):
@@ -131,6 +138,7 @@ async def _run(
                 logger.info("replaying the log: %d records to go", runtime.news.behind(ends))
         if api:
             await runtime.model.tried(_MODEL_WAIT_S)
+            runtime.reranker = await asyncio.to_thread(load_reranker, settings.rerank)
         server = _Server(
             uvicorn.Config(
                 api_app(runtime) if api else worker_app(runtime),

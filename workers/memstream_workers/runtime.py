@@ -18,6 +18,7 @@ from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.mirror import Mirror
 from memstream_workers.scopes.news import News
 from memstream_workers.scopes.store import Store
+from memstream_workers.search.rerank import Reranker
 from memstream_workers.settings import Settings
 from memstream_workers.storage.buckets import open_bucket
 from memstream_workers.storage.cold import ColdStore
@@ -26,7 +27,7 @@ from memstream_workers.storage.lite_process import LiteProcess
 from memstream_workers.storage.milvus import Milvus
 from memstream_workers.storage.rows import Head
 
-_HEADER_CACHE_BYTES = 96 << 20
+_HEADER_CACHE_BYTES = 48 << 20
 
 
 class Runtime:
@@ -37,6 +38,7 @@ class Runtime:
         self.news = News()
         self.directory = Directory(store.hot, self.news)
         self.model = ModelLoader(settings.model)
+        self.reranker: Reranker | None = None
         self.headers = Mirror(store, self.news, _HEADER_CACHE_BYTES, indexed=False)
         """Scopes without their texts, for background work. `store.read` gives those."""
         self.tiering_lock = asyncio.Lock()

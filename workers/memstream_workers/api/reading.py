@@ -24,6 +24,7 @@ from memstream_workers.search.context import Context, build_context
 from memstream_workers.search.index import Index
 from memstream_workers.search.query import Query
 from memstream_workers.search.ranking import rank
+from memstream_workers.search.rerank import CANDIDATES
 
 T = TypeVar("T")
 
@@ -85,7 +86,10 @@ class Reading:
 
     async def search(self, caller: Caller, request: wire.SearchRequest) -> wire.SearchResult:
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
-        query = self._embedded(_query(request))
+        asked, reranker = _query(request), self._runtime.reranker
+        query = self._embedded(
+            replace(asked, limit=max(asked.limit, CANDIDATES)) if reranker else asked
+        )
         with metrics.SEARCH_LATENCY.time():
             ranked, status = await self.read(
                 scopes,
@@ -93,6 +97,9 @@ class Reading:
                 lambda indexes: rank(indexes, query()),
                 lambda big: big.for_search(query()),
             )
+            if reranker:
+                ranked = await asyncio.to_thread(reranker.reorder, asked.text, ranked)
+                del ranked[asked.limit :]
         self.touches.note((scopes[each.index], each.memory) for each in ranked)
         hits = [present.hit(scopes[each.index], each, explain=request.explain) for each in ranked]
         return wire.SearchResult(hits=hits, **dict(status))

@@ -87,7 +87,7 @@ def score(pool: Pool, query: Query) -> Scores:
     sizes = np.minimum(pool.column("size")[pool.turns], 10 * SHORT_TURN_CHARS)
     terse = min(1.0, SHORT_TURN_CHARS * len(sizes) / max(int(sizes.sum()), 1))
     # A long query is a message: its dates and pronouns are passing remarks, not the request.
-    focus = min(1.0, QUESTION_WORDS / max(len(_WORD.findall(text)), 1))
+    focus = min(1.0, QUESTION_WORDS / max(count_words(text), 1))
     signals["neighbours"] = terse * _inherited(pool, summed(signals))
     signals["session"] = terse * SESSION * _session_z(pool, keywords)
 
@@ -112,6 +112,10 @@ def score(pool: Pool, query: Query) -> Scores:
         exact=exact,
         spread=(1 - terse) * (SPREAD[0] * focus + SPREAD[1] * (1 - focus)),
     )
+
+
+def count_words(text: str) -> int:
+    return len(_WORD.findall(text))
 
 
 def summed(signals: dict[str, Floats]) -> Floats:
