@@ -88,7 +88,7 @@ def first_search(labelled: LabelledSet, scale: float) -> dict:
 def one_big_scope(labelled: LabelledSet, scale: float) -> dict:
     """Without deep vectors, which would take minutes to add. With and without room in the cache."""
     result = {}
-    for name, settings in (("default_cache", {}), ("cache_1gb", {"cache_bytes": str(1 << 30)})):
+    for name, settings in (("default_cache", {}), ("small_cache", {"cache_bytes": str(64 << 20)})):
         with server(model="none", **settings) as (client, memory):
             rate = searchable_rate(client, generate(labelled, ["big"], round(100_000 * scale)))
             first_s = timed(lambda client=client: client.search("big", "the first search"))

@@ -164,3 +164,16 @@ def test_quiet_sessions_metrics_and_restarts(tmp_path, scope):
         assert notes.dream(scope) == DreamResult()
         assert texts(notes, scope) == ["I live in Braga."]
         assert notes.note_history(scope, note.id) == before
+
+
+@pytest.mark.parametrize(("quiet", "every"), [("1d", "1s"), ("2s", "1d")])
+def test_a_scope_that_never_falls_silent_is_dreamt(tmp_path, scope, quiet, every):
+    """By the schedule, or because one of its sessions has gone quiet."""
+    with Deployment(tmp_path, model="none", dream_quiet=quiet, dream_every=every) as server:
+        say(server, scope, "a I live in Leeds.")
+
+        def dreamt():
+            server.client.send({"scope": scope, "session": "busy", "text": "Still going."})
+            return texts(server.client, scope) == ["I live in Leeds."]
+
+        eventually(dreamt)
