@@ -6,7 +6,7 @@ from `milvus-lite server` in five ways:
 - One thread serves all calls. Concurrent writers corrupt Lite's write-ahead log.
 - Data files are synced before a manifest names them, and so is each write, unless `--child`.
 - `compact()` rewrites the files that hold deleted rows. Lite's own does nothing.
-- It flushes and queries by column: see `lite_speed`.
+- It flushes and queries by column, and merges files in short steps: see `lite_speed`.
 - With `--child` it stops when its parent does, however the parent ends.
 """
 

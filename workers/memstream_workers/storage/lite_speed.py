@@ -1,5 +1,7 @@
-"""Milvus Lite's slowest loops, replaced. Each of its own walks every row in Python."""
+"""Replacements for the parts of Milvus Lite that keep callers waiting longest."""
 
+import logging
+import time
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, islice
 from typing import Any
@@ -10,16 +12,38 @@ from milvus_lite.engine import collection as engine
 from milvus_lite.search.filter import evaluate_mask
 from milvus_lite.storage.memtable import MemTable
 
+logger = logging.getLogger(__name__)
+
 _lites_query = engine.Collection.query
 _ROWS_AT_ONCE = 512
+# The lock is not fair: without a pause, a waiting reader would seldom get it.
+_TURN_S = 0.005
 
 
 def install(*, trust_the_client: bool) -> None:
     """Trust a client that is `Table` alone. Arrow still checks its types and dimensions."""
     MemTable._build_data_table = rows_to_flush
     engine.Collection.query = query
+    engine.Collection._bg_compact_and_index = merge_files
     if trust_the_client:
         engine.validate_record = lambda *_, **__: None
+
+
+def merge_files(collection: Any) -> None:
+    """A partition at a time. Lite's own holds the readers' lock until it has done them all."""
+    try:
+        for partition in collection._manifest.list_partitions():
+            with collection._maintenance_lock:
+                manifest, deletes = collection._manifest, collection._delta_index
+                merged = collection._compaction_mgr.maybe_compact(partition, manifest, deletes)
+                if merged:
+                    collection._refresh_segment_cache()
+                    collection._cleanup_orphan_index_files()
+            if merged:
+                time.sleep(_TURN_S)
+        collection._ensure_loaded_segments_indexed()
+    except Exception:
+        logger.exception("merging files failed; the next flush tries again")
 
 
 def rows_to_flush(memtable: Any, rows: Sequence[tuple[int, int]]) -> Any:
