@@ -158,6 +158,7 @@ async def _run(
             "running %s on http://%s:%d", running, f"[{host}]" if ":" in host else host, port
         )
         await server.serve([listener])
+        gc.unfreeze()  # Or PyTorch's extensions report leaks at exit.
         for task in tasks:
             task.cancel()
 
