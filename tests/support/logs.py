@@ -11,6 +11,7 @@ from memstream_workers.app.settings import Settings
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.records import Accepted, Events, decode
+from memstream_workers.stores.log.base import FILLER
 
 
 def kafka_settings(stack, **changes):
@@ -86,7 +87,7 @@ class RecordingSink:
         try:
             if self.before:
                 await self.before(entries)
-            self.batches.append(list(entries))
+            self.batches.append([entry for entry in entries if entry.value != FILLER])
         finally:
             self._applying = False
 

@@ -146,7 +146,7 @@ async def test_records_and_offsets_outlive_a_restart_and_a_full_trim(make, log, 
     await log.close()
     log = await opened(make())
     second = await log.append([record("pending")])
-    assert second[partition_of(log)] == first[partition_of(log)] + 1
+    assert second[partition_of(log)] > first[partition_of(log)]
     await log.close()
     assert (await consume_all(await opened(make()))).texts == ["pending"]
 

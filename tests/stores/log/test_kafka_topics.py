@@ -19,6 +19,7 @@ from support.logs import (
     RecordingFollower,
     RecordingSink,
     eventually,
+    kafka_settings,
     numbered,
     record,
     running,
@@ -142,3 +143,25 @@ async def test_no_topic_is_created_while_some_brokers_have_yet_to_start(tmp_path
         stack.start("kafka3")
         await until_available("start", lambda: prepare(broker, settings))
         assert (await broker.describe([settings.log_topic]))[settings.log_topic].replicas == 3
+
+
+async def test_offsets_outlive_a_full_trim_and_the_death_of_every_broker(tmp_path, opened):
+    with Stack(tmp_path, three_brokers=True) as stack:
+        settings = kafka_settings(stack, kafka_partitions=12)
+        log = await opened(open_log(settings))
+        records = [record(str(n), f"scope-{n}") for n in range(100)]
+        ends = await log.append(records)
+        await log.trim(ends)
+        await log.close()
+        stack.kill("kafka")
+        stack.start("kafka")
+        log = await opened(open_log(settings))
+        later = await until_available("test", lambda: log.append(records))
+        assert [p for p in ends if later[p] < 2 * ends[p]] == []
+
+
+async def test_trimming_a_quiet_log_again_and_again_adds_one_filler(log):
+    ((partition, end),) = (await log.append([record("gone")])).items()
+    for _ in range(3):
+        await log.trim(await log.ends())
+    assert ((await log.starts())[partition], (await log.ends())[partition]) == (end, end + 1)

@@ -28,12 +28,12 @@ from memstream_workers.stores.log.kafka import codec, layout
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Consumer, Handler, Start, unread
 from memstream_workers.stores.log.kafka.continuity import Continuity
+from memstream_workers.stores.log.kafka.fillers import Fillers
 from memstream_workers.stores.log.kafka.follow import Following
 from memstream_workers.stores.log.kafka.inbox import Inbox
 from memstream_workers.stores.log.kafka.intake import Intake, source_names
 from memstream_workers.stores.log.kafka.options import KafkaSettings
 from memstream_workers.stores.log.kafka.reader import Message, Spans, read
-from memstream_workers.stores.log.kafka.rolling import keep_rolling
 from memstream_workers.stores.log.kafka.share import Membership
 from memstream_workers.stores.log.kafka.tasks import persist, together
 from memstream_workers.support import metrics
@@ -98,6 +98,7 @@ class KafkaLog(Log):
             raise
         self.partitions = len(self._log)
         self._continuity = Continuity(self._broker, self._log, topic_id)
+        self._fillers = Fillers(self._broker, self._writer, self._settings.log_topic)
 
     async def survey(self) -> LogSurvey:
         """A topic can hold nothing for good, so the store's id rides on ingest's commits."""
@@ -143,7 +144,7 @@ class KafkaLog(Log):
         await together(
             ingest.run(),
             self._consumer("intake", self._sources, intake).run(),
-            keep_rolling(self._broker, self._writer, self._settings.log_topic, ingest.positions),
+            self._fillers.keep_rolling(ingest.positions),
         )
 
     async def read(self, partition: int, span: range) -> list[LogEntry]:
@@ -196,10 +197,8 @@ class KafkaLog(Log):
         return self._offsets(committed | await self._broker.starts(never))
 
     async def trim(self, below: Offsets) -> None:
-        starts, ends = await self._broker.starts(self._log), await self._broker.ends(self._log)
-        wanted = {tp: min(plain(below.get(tp.partition, 0)), ends[tp]) for tp in self._log}
         await self._continuity.check()
-        await self._broker.delete_below({tp: at for tp, at in wanted.items() if at > starts[tp]})
+        await self._fillers.trim({tp: plain(below.get(tp.partition, 0)) for tp in self._log})
 
     async def backlog(self) -> list[Unapplied]:
         settings, broker = self._settings, self._broker
