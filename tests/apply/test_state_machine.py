@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from memstream.errors import Unavailable
 from memstream_workers.domain import identity
 from memstream_workers.domain.records import AddSegment, Forget, Revise, SetSwitches
+from memstream_workers.roles.ingest import owned
 from support.bench import DAY, Crash, vectors_of
 from support.decoding import files_holding
 
@@ -226,7 +227,9 @@ WEIGHTS = {
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("LIFECYCLE_SEEDS", 3))))
-async def test_any_history_matches_the_model(bench, seed):
+async def test_any_history_matches_the_model(bench, seed, monkeypatch):
+    if seed % 2:
+        monkeypatch.setattr(owned, "HUGE", 3)
     machine = Machine(bench, seed)
     for number in range(STEPS):
         (step,) = machine.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))

@@ -12,6 +12,7 @@ from memstream_workers.roles.ingest import owned
 from memstream_workers.scopes.store import Store
 from memstream_workers.services import pacing
 from memstream_workers.services.caller import Caller
+from support.logs import record
 
 
 def events(scope, count):
@@ -50,6 +51,22 @@ async def test_a_flood_waits_outside_the_log_and_arrives_whole(bench, monkeypatc
     memories = await bench.memories()
     versions = [memories[str(n)].header.version for n in range(1500)]
     assert versions == sorted(versions)
+
+
+async def test_intake_forwards_no_more_than_ingest_keeps_up_with(bench, monkeypatch):
+    monkeypatch.setattr(pacing, "_LEAST_PER_S", 0.1)
+    monkeypatch.setattr(pacing, "_FORWARDED", 2)
+    forward = pacing.Pacing(bench.parts.submitter).forward
+    await bench.settle()
+    bench.ingesting.clear()
+    for text in ("One.", "Two."):
+        await forward([record(text, bench.scope.name)])
+    third = asyncio.create_task(forward([record("Three.", bench.scope.name)]))
+    await asyncio.sleep(0.2)
+    assert len(await queued(bench)) == 2
+    bench.ingesting.set()
+    await third
+    assert len(await bench.texts()) == 3
 
 
 async def test_nothing_waits_for_an_ingest_that_has_stalled(bench, monkeypatch):

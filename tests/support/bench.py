@@ -122,8 +122,11 @@ class Bench:
     async def _ingest(self):
         while True:
             ingest = Ingest(self.log, self.store, self.parts.rules)
-            with suppress(Crash):
-                await self.log.consume(self._gated(ingest))
+            try:
+                with suppress(Crash):
+                    await self.log.consume(self._gated(ingest))
+            finally:
+                await ingest.release()
 
     def _gated(self, ingest):
         """While it is held, records queue up, and are then read again as one batch."""
@@ -132,7 +135,7 @@ class Bench:
             if not self.ingesting.is_set():
                 await self.ingesting.wait()
                 raise Crash
-            await ingest.apply(entries)
+            return await ingest.apply(entries)
 
         return SimpleNamespace(apply=apply, reset=ingest.reset)
 

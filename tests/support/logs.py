@@ -78,18 +78,24 @@ class RecordingSink:
         self.may_lose_writes = may_lose_writes
         self.before = before
         self.batches = []
-        self.resets = 0
+        self.held = {}
+        self.resets = self.releases = 0
         self._applying = False
 
     async def apply(self, entries):
         assert not self._applying, "two batches are in flight"
         self._applying = True
         try:
-            if self.before:
-                await self.before(entries)
-            self.batches.append([entry for entry in entries if entry.value != FILLER])
+            if entries:
+                if self.before:
+                    await self.before(entries)
+                self.batches.append([entry for entry in entries if entry.value != FILLER])
         finally:
             self._applying = False
+        return dict(self.held)
+
+    async def release(self):
+        self.releases += 1
 
     def reset(self):
         self.resets += 1

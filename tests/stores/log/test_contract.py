@@ -67,6 +67,24 @@ async def test_records_arrive_once_in_order_on_their_scopes_partitions(log):
     assert await log.acked() == await log.ends()
 
 
+async def test_what_the_sink_holds_is_not_acked_and_comes_again(make, log, opened):
+    partition, sink = partition_of(log), RecordingSink()
+    sink.held = await log.append([record("done")])
+    await log.append([record("held"), record("passed")])
+    async with running(log.consume(sink)):
+        await eventually(lambda: len(sink.texts) == 3)
+        await asyncio.sleep(0.6)
+        assert (await log.acked())[partition] == sink.held[partition]
+    await log.trim(await log.acked())
+    await log.close()
+    log, again = await opened(make()), RecordingSink()
+    again.held = sink.held
+    async with running(log.consume(again)):
+        await eventually(lambda: again.texts == ["held", "passed"])
+        again.held = {}
+        await drained(log)
+
+
 async def test_a_record_over_the_limit_is_refused_before_any_is_written(log):
     before = await log.ends()
     with pytest.raises(InvalidInput, match="limit"):

@@ -123,8 +123,9 @@ class Parts:
     async def run_ingest(self) -> None:
         audit = partial(asyncio.to_thread, self.store.hot.bookkeeper.audit)
         checkpoint_every_s = self.settings.checkpoint_every.total_seconds()
+        forward = Pacing(self.submitter).forward
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.ingest.run(self.trimmer.trim, checkpoint_every_s))
+            tasks.create_task(self.ingest.run(self.trimmer.trim, checkpoint_every_s, forward))
             tasks.create_task(every(_AUDIT_EVERY_S, "audit", audit))
 
     async def run_refine(self) -> None:

@@ -96,12 +96,23 @@ class Change(Struct, frozen=True, omit_defaults=True):
     growth: Growth | None = None
 
 
-class Applied(Struct, frozen=True):
+class Held(Struct, frozen=True, array_like=True):
+    """A scope whose records, from this offset on, ingest has set aside for now."""
+
+    tenant: str
+    scope: str
+    offset: int
+
+
+class Applied(Struct, frozen=True, omit_defaults=True):
     """A partition's records below `offset` are in effect. It may be repeated, or arrive late."""
 
     partition: int
     offset: int
     changes: list[Change]
+    ahead: int = 0
+    """So are those below this, but for the `held`."""
+    held: list[Held] = []
 
 
 class DeadLetter(Struct, frozen=True, omit_defaults=True):

@@ -23,6 +23,7 @@ from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.models.deep import DeepModel
 from memstream_workers.scopes.agenda import Agenda
 from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.stores.hot.selections import to_refine
@@ -157,7 +158,7 @@ class Refiner:
         # also keeps proposals from piling up behind a stalled partition.
         partition = slot(scope.key, log.partitions)
         queued = {partition: (await log.ends()).get(partition, 0)}
-        if not await self.submitter.feed.wait(queued, _INGEST_WAIT_S):
+        if not await self.submitter.feed.wait(queued, _INGEST_WAIT_S, of_scopes(scope)):
             track.put(scope)
             return
         batch = await self.scopes.state(scope, partial(claims.take, long=track.long))

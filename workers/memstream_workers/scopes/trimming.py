@@ -9,6 +9,7 @@ from memstream_workers.domain.log import Offsets
 from memstream_workers.scopes.belonging import claim_bucket
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.feed import anyones
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.stores.cold.ledgers import Ledger, Ledgers
@@ -31,7 +32,7 @@ class Trimmer:
     async def trim(self, below: Offsets) -> None:
         """A forget leaves the log only once it is in the bucket, so it outlives a lost Milvus."""
         log, store = self.submitter.log, self.scopes.store
-        if not await self.submitter.in_time(below):
+        if not await self.submitter.in_time(below, anyones):
             raise Unavailable("this process has not heard all that ingest has applied")
         starts = {part: start for part, start in (await log.starts()).items() if part in below}
         forgetting = await self.directory.removed_from(starts)

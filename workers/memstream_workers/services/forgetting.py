@@ -19,6 +19,7 @@ from memstream_workers.domain.note import Statement, callers_metadata
 from memstream_workers.domain.records import Forget
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.big import BigScope
+from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.search.index import EPISODE, Index
 from memstream_workers.search.listing import Listing, Phrase
 from memstream_workers.services import present, queries
@@ -64,9 +65,8 @@ async def _apply(recall: Recall, scope: Scope, records: Sequence[Forget]) -> wir
     log, name = recall.submitter.log, uuid.uuid4().hex[:12]
     ends = await log.source_ends(scope.tenant)
     offsets = await log.append([amend(each, request=name, source_ends=ends) for each in records])
-    result = wire.Forgotten(
-        cursor=to_cursor(offsets), pending=not await recall.submitter.in_time(offsets)
-    )
+    done = await recall.submitter.in_time(offsets, of_scopes(scope))
+    result = wire.Forgotten(cursor=to_cursor(offsets), pending=not done)
 
     def went(state: ScopeState) -> tuple[int, int]:
         own = {each.position: each for each in state.tombstones.values() if each.request == name}

@@ -15,7 +15,8 @@ from more_itertools import constrained_batches, map_reduce
 from memstream.errors import Unavailable
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.log import Offsets
-from memstream_workers.domain.records import Accepted, pack_events
+from memstream_workers.domain.records import Accepted, Events, Record, pack_events
+from memstream_workers.scopes.feed import Whose, of_scopes, of_tenant
 from memstream_workers.scopes.submitter import Submitter
 
 Addressed = tuple[Scope, Accepted]
@@ -24,6 +25,8 @@ MAX_WAITING = 200_000
 """Events of one tenant, in the requests that one API copy has yet to answer."""
 _SLICE_ALONE, _SLICE_SHARED = 1000, 128
 """A tenant may have two slices unapplied in a partition."""
+_FORWARDED = 6000
+"""Events from source topics that one ingest worker may have unapplied, in all partitions."""
 _SHARED_FOR_S = 60
 _CHARS_PER_EVENT = 1000
 _LEAST_PER_S = 500
@@ -33,6 +36,7 @@ _STALLED_AFTER_S = 5
 @dataclass(slots=True)
 class _Slice:
     weight: int
+    whose: Whose
     offsets: Offsets | None = None
     """None until it is in the log."""
 
@@ -67,6 +71,7 @@ class Pacing:
     def __init__(self, submitter: Submitter) -> None:
         self._log, self._feed = submitter.log, submitter.feed
         self._lanes = defaultdict[tuple[str, int, bool], _Lane](_Lane)
+        self._intake = _Lane()
         self._company = defaultdict[int, _Company](_Company)
         self._waiting: Counter[str] = Counter()
         self._threads = defaultdict[str, asyncio.Lock](asyncio.Lock)
@@ -97,11 +102,9 @@ class Pacing:
             while own:
                 size = company.slice_for(tenant)
                 some = next(constrained_batches(own, size, get_len=_weight, strict=False))
-                entered = await self._enter(lane, sum(map(_weight, some)), 2 * size)
-                try:
-                    offsets = await self._log.append(list(pack_events(some, at, live=live)))
-                finally:
-                    entered.offsets = offsets
+                piece = _Slice(sum(map(_weight, some)), of_tenant(tenant))
+                records = list(pack_events(some, at, live=live))
+                offsets = await self._append(lane, piece, 2 * size, records)
                 own = own[len(some) :]
             return offsets
 
@@ -111,27 +114,46 @@ class Pacing:
         await asyncio.gather(*writes, return_exceptions=True)
         return {partition: end for each in writes for partition, end in each.result().items()}
 
-    async def _enter(self, lane: _Lane, weight: int, room: int) -> _Slice:
-        entered = _Slice(weight)
+    async def forward(self, records: Sequence[Record]) -> Offsets:
+        """For intake. A flood from producers thus waits in their own topic."""
+        events = sum(len(record.events) for record in records if isinstance(record, Events))
+        # Its batches mix scopes, so none may wait for one that ingest has set aside.
+        return await self._append(self._intake, _Slice(events, of_scopes()), _FORWARDED, records)
+
+    async def _append(
+        self, lane: _Lane, piece: _Slice, room: int, records: Sequence[Record]
+    ) -> Offsets:
+        await self._enter(lane, piece, room)
+        offsets: Offsets = {}
+        try:
+            offsets = await self._log.append(records)
+        finally:
+            piece.offsets = offsets
+        return offsets
+
+    async def _enter(self, lane: _Lane, piece: _Slice, room: int) -> None:
+        weight = piece.weight
         async with lane.turn:
             deadline = time.monotonic() + weight / _LEAST_PER_S
             while self._still_unapplied(lane) and lane.weight + weight > room:
                 if (now := time.monotonic()) > lane.moved_at + _STALLED_AFTER_S:
-                    return entered
+                    return
                 if now >= deadline:
                     break
                 await self._feed.next(deadline - now)
-            lane.unapplied.append(entered)
+            lane.unapplied.append(piece)
             lane.weight += weight
-        return entered
 
     def _still_unapplied(self, lane: _Lane) -> bool:
         slices, before = lane.unapplied, lane.weight
-        while slices and slices[0].offsets is not None and self._feed.covers(slices[0].offsets):
+        while slices and self._is_applied(slices[0]):
             lane.weight -= slices.popleft().weight
         if lane.weight < before or not slices:
             lane.moved_at = time.monotonic()
         return bool(slices)
+
+    def _is_applied(self, piece: _Slice) -> bool:
+        return piece.offsets is not None and self._feed.covers(piece.offsets, piece.whose)
 
 
 def _weight(event: Addressed) -> int:

@@ -22,6 +22,7 @@ from memstream_workers.models.rerank import CANDIDATES, Reranker
 from memstream_workers.scopes.cache import ScopeCache, View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.excerpts import Excerpts, Pick, Size
+from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.search import recap
@@ -65,7 +66,7 @@ class Recall:
         The index of a scope that is too big, or is not loaded yet, holds only what `excerpt` picks.
         """
         status = wire.Read()
-        if after and not await self.submitter.in_time(from_cursor(after)):
+        if after and not await self.submitter.in_time(from_cursor(after), of_scopes(*scopes)):
             status.cursor = after
             status.warnings.append("the write named by `after` has not been applied yet")
 

@@ -16,6 +16,7 @@ from memstream_workers.domain.memory import Content
 from memstream_workers.domain.records import Accepted, Record
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.models.loader import ModelLoader
+from memstream_workers.scopes.feed import of_scopes, of_tenant
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.caller import Caller
@@ -70,7 +71,10 @@ class Writing:
 
         offsets = later_of(offsets, earlier)
         deadline = time.monotonic() + self.submitter.timeout_s
-        done = wait is None or await self.submitter.in_time(offsets)
+        # A cursor does not say which scopes it was for.
+        written = {scope for scope, _ in checked.events}
+        whose = of_tenant(caller.tenant) if earlier else of_scopes(*written)
+        done = wait is None or await self.submitter.in_time(offsets, whose)
         if done and wait == "refined":
             done = await self._refined(checked.events, deadline)
         return wire.SendResult(
@@ -125,5 +129,5 @@ class Writing:
     async def apply(self, *records: Record) -> wire.Receipt:
         """Append, and wait for as long as a request may."""
         offsets = await self.submitter.log.append(records)
-        done = await self.submitter.in_time(offsets)
+        done = await self.submitter.in_time(offsets, of_scopes(*(each.owner for each in records)))
         return wire.Receipt(cursor=to_cursor(offsets), pending=not done)

@@ -1,6 +1,7 @@
 """What an ingest worker remembers of its scopes between batches."""
 
 import math
+import threading
 import time
 from collections import OrderedDict
 from collections.abc import Collection, Iterable
@@ -19,6 +20,8 @@ from memstream_workers.scopes.cache import state_bytes
 from memstream_workers.scopes.store import Store
 from memstream_workers.search.quick import INDEX_DIM
 
+HUGE = 5000
+"""From this many memories on, loading a scope or going through it would delay its neighbours."""
 _MAX_BYTES = 256 << 20
 _RETRY_PARTIAL_S = 30
 _SMALL_DOCUMENT_BYTES = 512
@@ -110,7 +113,7 @@ class OwnedScope:
 
 
 class OwnedScopes:
-    """A cache bounded in bytes. Not thread-safe.
+    """A cache bounded in bytes. Threads may share it, as long as they share no scope.
 
     Its largest scope is not counted, or each write to any other would push a huge one out.
     """
@@ -121,46 +124,53 @@ class OwnedScopes:
         self._bytes = 0
         self._largest = ""
         self._has_taken_over = False
+        self._lock = threading.Lock()
 
-    def take(self, scopes: Iterable[Scope], afresh: Collection[Scope]) -> dict[Scope, OwnedScope]:
+    def is_huge(self, scope: Scope) -> bool:
+        """As far as the cache knows."""
+        owned = self._cached.get(scope.key)
+        return owned is not None and owned.overview.memories >= HUGE
+
+    def take(
+        self, scopes: Iterable[Scope], afresh: Collection[Scope], *, load_huge: bool
+    ) -> dict[Scope, OwnedScope]:
         """Out of the cache, so that a batch that fails leaves nothing half-changed in it."""
         taken, missing = {}, []
-        for scope in scopes:
-            owned = self._cached.pop(scope.key, None)
-            self._bytes -= owned.size if owned else 0
-            if owned is None or scope in afresh or _due_for_retry(owned):
-                missing.append(scope)
-            else:
-                taken[scope] = owned
-        # Only a read that waits for every write sees what a late writer left.
-        return taken | (self._load(missing, as_writer=not afresh) if missing else {})
+        with self._lock:
+            for scope in scopes:
+                owned = self._cached.pop(scope.key, None)
+                self._bytes -= owned.size if owned else 0
+                if owned is None or scope in afresh or _due_for_retry(owned):
+                    missing.append(scope)
+                else:
+                    taken[scope] = owned
+            if missing and not self._has_taken_over:
+                self._store.hot.milvus.take_over()
+                self._has_taken_over = True
+        if missing:
+            # Only a read that waits for every write sees what a late writer left.
+            since = self._store.hot.moment(as_writer=not afresh)
+            taken |= self._load(missing, since, math.inf if load_huge else HUGE)
+        return taken
 
-    def _load(self, scopes: list[Scope], *, as_writer: bool) -> dict[Scope, OwnedScope]:
-        hot = self._store.hot
-        if not self._has_taken_over:
-            hot.milvus.take_over()
-            self._has_taken_over = True
-        since = hot.moment(as_writer=as_writer)
-        overviews = hot.overviews((scope.key for scope in scopes), since=since)
-        states = self._store.load_all([s for s in scopes if s.key in overviews], since)
-        return {
-            scope: OwnedScope(
-                states.get(scope) or ScopeState(scope),
-                overviews.get(scope.key) or Overview(scope.tenant, scope.name),
-            )
-            for scope in scopes
-        }
+    def _load(self, scopes: list[Scope], since: int, below: float) -> dict[Scope, OwnedScope]:
+        stored = self._store.hot.overviews((scope.key for scope in scopes), since=since)
+        overviews = {s: stored.get(s.key) or Overview(s.tenant, s.name) for s in scopes}
+        wanted = [scope for scope in scopes if overviews[scope].memories < below]
+        states = self._store.load_all([scope for scope in wanted if scope.key in stored], since)
+        return {s: OwnedScope(states.get(s) or ScopeState(s), overviews[s]) for s in wanted}
 
     def give_back(self, owned_scopes: Collection[OwnedScope]) -> None:
-        for owned in owned_scopes:
-            owned.size = state_bytes(owned.state)
-            self._bytes += owned.size
-            self._cached[owned.state.scope.key] = owned
-            if owned.size > self._uncounted():
-                self._largest = owned.state.scope.key
-        in_use = len(owned_scopes)
-        while self._bytes - self._uncounted() > _MAX_BYTES and len(self._cached) > in_use:
-            self._bytes -= self._cached.popitem(last=False)[1].size
+        with self._lock:
+            for owned in owned_scopes:
+                owned.size = state_bytes(owned.state)
+                self._bytes += owned.size
+                self._cached[owned.state.scope.key] = owned
+                if owned.size > self._uncounted():
+                    self._largest = owned.state.scope.key
+            in_use = len(owned_scopes)
+            while self._bytes - self._uncounted() > _MAX_BYTES and len(self._cached) > in_use:
+                self._bytes -= self._cached.popitem(last=False)[1].size
 
     def _uncounted(self) -> int:
         return self._cached[self._largest].size if self._largest in self._cached else 0

@@ -91,6 +91,8 @@ class Recovery:
                 await ingest.apply(entries)
                 self._done.replayed += len(entries)
                 span = range(entries[-1].offset + 1, span.stop)
+        while await ingest.apply([]):
+            await asyncio.sleep(0.05)
         await asyncio.to_thread(self.store.hot.flush)
 
     def _rebuild_all(self) -> None:

@@ -3,7 +3,9 @@
 import asyncio
 import itertools
 import logging
-from collections.abc import Sequence
+import threading
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 from memstream.errors import InvalidInput, Unavailable
@@ -12,10 +14,11 @@ from memstream_workers.domain import records
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.log import Applied, Change, DeadLetter, LogEntry, Offsets
 from memstream_workers.domain.positions import is_format_1
-from memstream_workers.domain.records import Record
-from memstream_workers.roles.ingest.writer import Batch, Writer
+from memstream_workers.roles.ingest.sidings import AT_ONCE, Sidings
+from memstream_workers.roles.ingest.writer import Batch, Item, Writer
 from memstream_workers.scopes.store import Store
-from memstream_workers.stores.log.base import FILLER, Log, Rewind, Trim
+from memstream_workers.stores.log.base import FILLER, Append, Log, Rewind, Trim
+from memstream_workers.support import turns
 from memstream_workers.support.retry import every, until_available
 
 logger = logging.getLogger(__name__)
@@ -28,14 +31,19 @@ class Ingest:
         self._log = log
         self._hot = store.hot
         self._writer = Writer(store, rules)
-        self._untrimmed: Offsets = {}
+        self._threads = ThreadPoolExecutor(AT_ONCE, "siding")
+        self._sidings = Sidings(self._write_huge, self._announce)
+        self._trimmed: Offsets = {}
         self._reached: Offsets = {}
 
-    async def run(self, trim: Trim, checkpoint_every_s: float) -> None:
+    async def run(self, trim: Trim, checkpoint_every_s: float, forward: Append) -> None:
         checkpoint = partial(self.checkpoint, trim)
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._log.consume(self))
-            tasks.create_task(every(checkpoint_every_s, "checkpoint", checkpoint))
+        try:
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(self._log.consume(self, forward))
+                tasks.create_task(every(checkpoint_every_s, "checkpoint", checkpoint))
+        finally:
+            self._sidings.abandon()
 
     async def replayed(self) -> None:
         """Return once this worker, if it is the only one, has applied all that the log holds.
@@ -56,51 +64,73 @@ class Ingest:
     def may_lose_writes(self) -> bool:
         return self._hot.milvus.may_lose_writes
 
-    def reset(self) -> None:
-        self._writer.reset()
-        self._untrimmed = {}
+    async def release(self) -> None:
+        self._sidings.stop()
+        await self._sidings.stopped()
 
-    async def apply(self, entries: Sequence[LogEntry]) -> None:
+    def reset(self) -> None:
+        self._sidings.stop()
+        self._sidings = Sidings(self._write_huge, self._announce, self._sidings)
+        self._writer.reset()
+        self._trimmed = {}
+
+    async def apply(self, entries: Sequence[LogEntry]) -> Offsets:
         """Write, then announce, then return so that the log acks: nothing acked can be lost."""
-        log = self._log
-        batch, letters = _decode(entries, log.partitions)
+        sidings = self._sidings
+        try:
+            await sidings.make_room()
+            if entries:
+                await self._apply(entries, sidings)
+        except Rewind:
+            self.reset()
+            raise
+        self._reached |= sidings.through
+        return sidings.held
+
+    async def _apply(self, entries: Sequence[LogEntry], sidings: Sidings) -> None:
+        batch, letters = _decode(entries, self._log.partitions)
         # A record that nobody can read must be kept somewhere before its offset is passed.
         if letters:
-            await until_available("ingest", lambda: log.bury(letters))
+            await until_available("ingest", lambda: self._log.bury(letters))
         # A crash from here on leaves the batch unacked, so it is delivered and written again.
-        changes = await self._write(batch)
+        passing = {scope: items for scope, items in batch.items() if scope not in sidings}
+        changes = await self._write(lambda: asyncio.to_thread(self._writer.write, passing))
         # Readers must hear before the ack, or a crash now would leave their caches behind for good.
-        ends = {entry.partition: entry.end for entry in entries}
-        applied = {partition: Applied(partition, end, []) for partition, end in ends.items()}
-        for scope, change in changes.items():
-            applied[batch[scope][-1][0].partition].changes.append(change)
-        await until_available("ingest", lambda: log.announce(list(applied.values())))
-        self._untrimmed |= ends
-        self._reached |= ends
+        await sidings.close_batch(
+            {entry.partition: entry.end for entry in entries},
+            [(batch[scope][-1][0].partition, change) for scope, change in changes.items()],
+            {scope: items for scope, items in batch.items() if scope not in changes},
+        )
 
-    async def _write(self, batch: Batch) -> dict[Scope, Change]:
+    async def _write_huge(self, batch: Batch, stopped: threading.Event) -> dict[Scope, Change]:
+        write = partial(self._writer.write_huge, batch, stopped)
+        return await self._write(lambda: turns.start(self._threads, write))
+
+    async def _write(
+        self, attempt: Callable[[], Awaitable[dict[Scope, Change]]]
+    ) -> dict[Scope, Change]:
         try:
-            return await asyncio.to_thread(self._writer.write, batch)
+            return await attempt()
         except Unavailable:
-            changes = await until_available(
-                "ingest", lambda: asyncio.to_thread(self._writer.write, batch)
-            )
+            changes = await until_available("ingest", attempt)
         if self.may_lose_writes:
-            self.reset()
             raise Rewind
         return changes
 
+    async def _announce(self, applied: list[Applied]) -> None:
+        await until_available("ingest", lambda: self._log.announce(applied))
+
     async def checkpoint(self, trim: Trim) -> None:
         """Trim what this worker has applied. After a rewind, the acks run ahead of that."""
-        applied, acked = dict(self._untrimmed), await self._log.acked()
+        trimmed, applied, acked = self._trimmed, self._sidings.through, await self._log.acked()
         below = {partition: min(end, acked.get(partition, 0)) for partition, end in applied.items()}
-        if below:
+        if below := dict(below.items() - trimmed.items()):
             await trim(below)
-            self._untrimmed = dict(self._untrimmed.items() - below.items())
+            trimmed.update(below)
 
 
 def _decode(entries: Sequence[LogEntry], partitions: int) -> tuple[Batch, list[DeadLetter]]:
-    batch: dict[Scope, list[tuple[LogEntry, Record]]] = {}
+    batch: dict[Scope, list[Item]] = {}
     letters = []
     for entry in entries:
         if entry.value == FILLER:

@@ -1,6 +1,7 @@
 """Turning a batch of records into rows in Milvus."""
 
 import logging
+import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -13,7 +14,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change, Growth, LogEntry
 from memstream_workers.domain.packing import unit_rows, unpack
 from memstream_workers.domain.positions import Progress
-from memstream_workers.domain.records import Record, Tidy
+from memstream_workers.domain.records import Events, Record, Refined, Tidy
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
 from memstream_workers.scopes.store import Store
@@ -23,8 +24,8 @@ from memstream_workers.support import metrics
 
 logger = logging.getLogger(__name__)
 
-
-Batch = Mapping[Scope, Sequence[tuple[LogEntry, Record]]]
+Item = tuple[LogEntry, Record]
+Batch = Mapping[Scope, Sequence[Item]]
 
 
 class Writer:
@@ -37,23 +38,35 @@ class Writer:
         self._owned = OwnedScopes(self._store)
 
     def write(self, batch: Batch) -> dict[Scope, Change]:
-        """Blocks. After Unavailable, or a crash, writing the same records again is safe."""
+        """Blocks. After Unavailable, or a crash, writing the same records again is safe.
+
+        It leaves out each huge scope that it would have to load, or do more to than add.
+        """
         cache = self._owned  # A reset in mid-batch must not get these scopes back.
-        tidies = ((s, r) for s, items in batch.items() for _, r in items if isinstance(r, Tidy))
-        afresh = {scope for scope, tidy in tidies if tidy.afresh}
-        owned_scopes = cache.take(batch, afresh)
+        light = {s: items for s, items in batch.items() if _adds(items) or not cache.is_huge(s)}
+        return self._write(light, cache, cache.take(light, _afresh(light), load_huge=False))
+
+    def write_huge(self, batch: Batch, stopped: threading.Event) -> dict[Scope, Change]:
+        """As `write`, and beside it. Writes nothing if it is stopped before it has loaded."""
+        cache = self._owned
+        if stopped.is_set():
+            return {}
+        owned_scopes = cache.take(batch, _afresh(batch), load_huge=True)
+        return {} if stopped.is_set() else self._write(batch, cache, owned_scopes)
+
+    def _write(
+        self, batch: Batch, cache: OwnedScopes, owned_scopes: dict[Scope, OwnedScope]
+    ) -> dict[Scope, Change]:
         edits, changes = [], {}
-        for scope, items in batch.items():
-            edit, changes[scope] = self._apply(owned_scopes[scope], items)
+        for scope, owned in owned_scopes.items():
+            edit, changes[scope] = self._apply(owned, batch[scope])
             edits.append(edit)
         self._commit(edits, list(owned_scopes.values()))
         cache.give_back(owned_scopes.values())
         _report(edits)
         return changes
 
-    def _apply(
-        self, owned: OwnedScope, items: Sequence[tuple[LogEntry, Record]]
-    ) -> tuple[Edit, Change]:
+    def _apply(self, owned: OwnedScope, items: Sequence[Item]) -> tuple[Edit, Change]:
         before, state = owned.overview, owned.state
         progress = Progress(before.position, before.log_time, before.epoch_time)
         edit = Edit(state, self._rules)
@@ -144,6 +157,15 @@ class Writer:
             edit.state.garbage = set()
             if edit.drop_old_vectors:
                 self._drop_old_vectors(edit.state)
+
+
+def _adds(items: Sequence[Item]) -> bool:
+    return all(isinstance(record, Events | Refined) for _, record in items)
+
+
+def _afresh(batch: Batch) -> set[Scope]:
+    records = ((scope, record) for scope, items in batch.items() for _, record in items)
+    return {scope for scope, record in records if isinstance(record, Tidy) and record.afresh}
 
 
 def _report(edits: Sequence[Edit]) -> None:

@@ -25,14 +25,19 @@ FILLER = b"\x02\xc0"
 
 
 class Sink(Protocol):
-    async def apply(self, entries: Sequence[LogEntry]) -> None:
+    async def apply(self, entries: Sequence[LogEntry]) -> Offsets:
         """Apply and announce, retrying through outages. Once it returns, the batch may be acked.
 
-        Raises Rewind, or an error that must stop the process.
+        That is, below the offsets that it returns: there it still holds records, of this batch or
+        an earlier one. Until it holds none, it is asked a few times a second, if need be with no
+        entries. Raises Rewind, or an error that must stop the process.
         """
 
+    async def release(self) -> None:
+        """Stop work on the records that it holds, for their partitions may go to another worker."""
+
     def reset(self) -> None:
-        """Drop cached state, because another worker may have written these scopes."""
+        """Drop held records and cached state, for another worker may have written the scopes."""
 
     @property
     def may_lose_writes(self) -> bool:
@@ -67,6 +72,8 @@ class Follower(Protocol):
 Share = Callable[[int], bool]
 """Whether this copy of a role should do the work of that partition's scopes just now."""
 
+Append = Callable[[Sequence[Record]], Awaitable[Offsets]]
+
 Trim = Callable[[Offsets], Awaitable[None]]
 """Makes the effects of the records below these offsets durable, and then trims them."""
 
@@ -99,10 +106,11 @@ class Log(ABC):
         """Returns once all the records are durable, in order within each scope."""
 
     @abstractmethod
-    async def consume(self, sink: Sink) -> None:
+    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
         """Feed this worker's partitions to the sink, in order, acking only what it has applied.
 
-        Runs until cancelled, through outages. One batch is in flight at a time.
+        Runs until cancelled, through outages. One batch is in flight at a time. The events of
+        source topics reach the log by `forward`, or else by `append`.
         """
 
     @abstractmethod

@@ -5,6 +5,7 @@ Milvus Lite may have lost it.
 """
 
 import asyncio
+import contextlib
 import sqlite3
 import time
 from collections.abc import AsyncIterator, Sequence
@@ -28,6 +29,7 @@ from memstream_workers.domain.log import (
 from memstream_workers.domain.records import Events, Record, encode
 from memstream_workers.stores.log.base import (
     FILLER,
+    Append,
     Batching,
     Follower,
     Log,
@@ -41,7 +43,7 @@ from memstream_workers.support import metrics
 from memstream_workers.support.retry import until_available
 
 _MAX_BATCH_BYTES = 8 << 20
-_CONFIRM_EVERY_S = 0.2
+_CONFIRM_EVERY_S = _ASK_EVERY_S = 0.2
 
 
 class SqliteLog(Log):
@@ -58,6 +60,8 @@ class SqliteLog(Log):
         self._queued: list[tuple[list[tuple[int, bytes]], asyncio.Future[int]]] = []
         self._committer: asyncio.Task[None] | None = None
         self._start = self._acked = self._end = self._unapplied_bytes = 0
+        self._delivered = 0
+        """Ahead of the acks while the sink holds records."""
         self._redoing: int | None = None
         """During a rewind, the first offset that is yet to be applied again."""
 
@@ -67,7 +71,7 @@ class SqliteLog(Log):
         ((first, self._unapplied_bytes),) = await self._db.read(
             "SELECT min(n), coalesce(sum(length(value)), 0) FROM log"
         )
-        self._start = self._acked = self._end if first is None else first - 1
+        self._start = self._acked = self._delivered = self._end if first is None else first - 1
 
     async def survey(self) -> LogSurvey:
         ((log_id, store),) = await self._db.read("SELECT log, store FROM identity")
@@ -129,29 +133,34 @@ class SqliteLog(Log):
         numbered = [(n, now, *row) for n, row in enumerate(rows, self._end + 1)]
         await self._db.write("INSERT INTO log VALUES (?, ?, ?, ?)", *numbered)
 
-    async def consume(self, sink: Sink) -> None:
+    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
         sink.reset()
         offset = self._acked if self._redoing is None else self._redoing
+        held: Offsets = {}
         while True:
-            entries = await self._next_batch(offset)
-            if not entries:  # Trimmed as a rewind began.
-                offset = self._start
-                continue
+            offset = max(offset, self._start)  # It may have been trimmed as a rewind began.
+            entries = await self._next_batch(offset, _ASK_EVERY_S if held else None)
             try:
-                await sink.apply(entries)
+                held = await sink.apply(entries)
             except Rewind:
                 offset = self._redoing = self._start
                 continue
-            offset = entries[-1].offset + 1
-            self._unapplied_bytes -= sum(len(e.value) for e in entries if e.offset >= self._acked)
-            self._acked = max(self._acked, offset)
-            self._redoing = offset if offset < self._acked else None
+            offset = entries[-1].offset + 1 if entries else offset
+            fresh = (entry for entry in entries if entry.offset >= self._delivered)
+            self._unapplied_bytes -= sum(len(entry.value) for entry in fresh)
+            self._delivered = max(self._delivered, offset)
+            through = plain(held[0]) if held else offset
+            self._acked = max(self._acked, through)
+            self._redoing = through if through < self._acked else None
 
-    async def _next_batch(self, offset: int) -> list[LogEntry]:
-        idle = offset >= self._end
-        while offset >= self._end:
+    async def _next_batch(self, offset: int, patience_s: float | None) -> list[LogEntry]:
+        if idle := offset >= self._end:
             self._appended.clear()
-            await self._appended.wait()
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(patience_s):
+                    await self._appended.wait()
+            if offset >= self._end:
+                return []
         entries, full = await until_available("ingest", lambda: self._read(offset))
         # Records that queued up during the last batch have waited already.
         if idle and not full:
@@ -238,7 +247,7 @@ class SqliteLog(Log):
 
         A letter could not be decoded, so which of a scope's memories it holds is unknown.
         """
-        await trim(await self.acked())
+        await trim(self._offsets(self._delivered))
         names = [name.encode() for name in scope_names]
         emptied = []
         for n, stored in await self._db.read("SELECT n, letter FROM dead_letters"):

@@ -25,11 +25,12 @@ def encode_applied(applied: Applied) -> Iterator[bytes]:
     if len(whole := _encode(applied)) <= MAX_BYTES:
         yield whole
         return
+    room = _ROOM - encoded_size(applied.held)
     changes = (
-        each if encoded_size(each) < _ROOM else Change(each.scope, each.previous, each.position)
+        each if encoded_size(each) < room else Change(each.scope, each.previous, each.position)
         for each in applied.changes
     )
-    *first, last = constrained_batches(changes, _ROOM, get_len=encoded_size)
+    *first, last = constrained_batches(changes, room, get_len=encoded_size)
     yield from (_encode(Applied(applied.partition, 0, list(run))) for run in first)
     yield _encode(replace(applied, changes=list(last)))
 

@@ -43,8 +43,10 @@ class Postponed(Exception):
 
 
 class Handler(Protocol):
-    async def handle(self, messages: Sequence[Message]) -> None:
-        """Once it returns, they may be committed. Any error but Rewind or Postponed is fatal."""
+    async def handle(self, messages: Sequence[Message]) -> Positions:
+        """As `Sink.apply`. Any error but Rewind or Postponed is fatal."""
+
+    async def release(self) -> None: ...
 
     def reset(self) -> None: ...
 
@@ -76,6 +78,8 @@ class _Lease:
     """One assignment of partitions. A rebalance ends it, so a late batch cannot move a cursor."""
 
     cursors: Positions
+    held: Positions = field(default_factory=dict)
+    """From these offsets on, the handler has yet to finish some of what it was given."""
     committed: Positions = field(default_factory=dict)
     due: Positions = field(default_factory=dict)
     """Below these offsets Faust will deliver nothing more."""
@@ -83,6 +87,10 @@ class _Lease:
     audited_at: float = 0.0
     fresh: bool = True
     not_before: dict[TopicPartition, float] = field(default_factory=dict)
+
+    @property
+    def handled(self) -> Positions:
+        return self.cursors | self.held
 
     def missed(self) -> Spans:
         spans = {tp: range(self.cursors[tp], stop) for tp, stop in self.due.items()}
@@ -131,11 +139,13 @@ class Consumer:
 
     async def on_revoked(self) -> None:
         """Let the batch in flight be committed, so that the next owner does not repeat it."""
-        self._previous = self._lease.cursors or self._previous
+        self._previous = self._lease.handled or self._previous
         self._lease = _Lease({}, fresh=False)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(min(_HANDOVER_S, self.session_s / 3)), self._busy:
-                pass
+            async with asyncio.timeout(min(_HANDOVER_S, self.session_s / 3)):
+                await self.handler.release()
+                async with self._busy:
+                    pass
 
     async def on_assigned(self, partitions: set[TopicPartition]) -> None:
         if self.handler.replays:
@@ -186,8 +196,8 @@ class Consumer:
         if lease is not self._lease:
             return
         try:
-            if batch:
-                await self.handler.handle(batch)
+            if batch or lease.held:
+                lease.held = await self.handler.handle(batch)
             lease.cursors |= reached
         except Postponed as postponed:
             lease.postpone(postponed.at, reached)
@@ -216,10 +226,10 @@ class Consumer:
             lease.due[partition] = max(
                 cursor, lease.due.get(partition, 0), reached.get(partition, 0)
             )
-        lease.cursors |= starts
+        lease.cursors, lease.held = lease.cursors | starts, {}
 
     async def _commit(self, lease: _Lease) -> None:
-        moved = {tp: at for tp, at in lease.cursors.items() if lease.committed.get(tp) != at}
+        moved = {tp: at for tp, at in lease.handled.items() if lease.committed.get(tp) != at}
         if not moved:
             return
         stamped = {tp: (at, self.broker.stamps.get(tp.topic, "")) for tp, at in moved.items()}

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
@@ -18,7 +18,7 @@ from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import DeadLetter
 from memstream_workers.domain.memory import Content, Origin
 from memstream_workers.domain.records import Accepted, pack_events
-from memstream_workers.stores.log.base import Log
+from memstream_workers.stores.log.base import Append
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Postponed
 from memstream_workers.stores.log.kafka.mapping import read_event, registry_of, unframed
@@ -49,8 +49,17 @@ class _Sorted:
 class Intake:
     replays = False
 
-    def __init__(self, log: Log, broker: Broker, settings: KafkaSettings, *, redact: bool) -> None:
-        self._log = log
+    def __init__(
+        self,
+        forward: Append,
+        bury: Callable[[Sequence[DeadLetter]], Awaitable[None]],
+        broker: Broker,
+        settings: KafkaSettings,
+        *,
+        redact: bool,
+    ) -> None:
+        self._forward = forward
+        self._bury = bury
         self._broker = broker
         self._sources = {source.topic: source for source in settings.sources}
         self._registry = registry_of(settings)
@@ -59,18 +68,22 @@ class Intake:
     def reset(self) -> None:
         """Intake keeps nothing between batches."""
 
-    async def handle(self, messages: Sequence[Message]) -> None:
+    async def release(self) -> None:
+        """Nor does it hold any record."""
+
+    async def handle(self, messages: Sequence[Message]) -> Positions:
         now = time.time()
         partitions = {message.partition for message in messages}
         names = await persist(lambda: source_names(self._broker, partitions))
         batch = await asyncio.to_thread(self._sort, messages, names, now)
         records = list(pack_events(batch.events, now))
-        await persist(lambda: self._log.append(records))
-        await persist(lambda: self._log.bury(batch.letters))
+        await persist(lambda: self._forward(records))
+        await persist(lambda: self._bury(batch.letters))
         for kind, count in batch.masked.items():
             metrics.SECRETS_MASKED.labels(kind).inc(count)
         if batch.postponed:
             raise Postponed(batch.postponed)
+        return {}
 
     def _sort(self, messages: Sequence[Message], names: Names, now: float) -> _Sorted:
         batch, scope_of = _Sorted(), cache(Scope)

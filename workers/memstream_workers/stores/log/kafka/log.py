@@ -23,7 +23,7 @@ from memstream_workers.domain.log import (
     plain,
 )
 from memstream_workers.domain.records import Record, encode
-from memstream_workers.stores.log.base import Batching, Follower, Log, Share, Sink, Trim
+from memstream_workers.stores.log.base import Append, Batching, Follower, Log, Share, Sink, Trim
 from memstream_workers.stores.log.kafka import codec, layout
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Consumer, Handler, Start, unread
@@ -45,8 +45,9 @@ _RETENTION_EVERY_S = 60
 
 
 class _SinkHandler:
-    def __init__(self, sink: Sink, continuity: Continuity, generation: int) -> None:
+    def __init__(self, sink: Sink, topic: str, continuity: Continuity, generation: int) -> None:
         self._sink = sink
+        self._topic = topic
         self._continuity = continuity
         self._generation = generation
 
@@ -57,10 +58,14 @@ class _SinkHandler:
     def reset(self) -> None:
         self._sink.reset()
 
-    async def handle(self, messages: Sequence[Message]) -> None:
+    async def release(self) -> None:
+        await self._sink.release()
+
+    async def handle(self, messages: Sequence[Message]) -> Positions:
         # A new topic's records, placed in this generation, would pass for a replay and be dropped.
         await persist(self._continuity.check)
-        await self._sink.apply(_entries(messages, self._generation))
+        held = await self._sink.apply(_entries(messages, self._generation))
+        return {TopicPartition(self._topic, number): plain(at) for number, at in held.items()}
 
 
 class KafkaLog(Log):
@@ -137,9 +142,10 @@ class KafkaLog(Log):
         self._continuity.check_ends(last, before)
         return in_generation(self.generation, {number: at + 1 for number, at in last.items()})
 
-    async def consume(self, sink: Sink) -> None:
-        intake = Intake(self, self._broker, self._settings, redact=self._redact)
-        handler = _SinkHandler(sink, self._continuity, self.generation)
+    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
+        settings, forward = self._settings, forward or self.append
+        intake = Intake(forward, self.bury, self._broker, settings, redact=self._redact)
+        handler = _SinkHandler(sink, settings.log_topic, self._continuity, self.generation)
         ingest = self._consumer("ingest", self._topic, handler)
         await together(
             ingest.run(),
