@@ -136,7 +136,9 @@ def main() -> None:
         settings |= {"keys_file": keys}
         if options.kafka:
             settings["kafka_sources"] = json.dumps([{"topic": n, "tenant": n} for n in names])
-        running = Deployment(folder, stack if options.kafka else None, ["ingest"], **settings)
+        running = Deployment(
+            folder, stack if options.kafka else None, ["ingest", "tiering"], **settings
+        )
         big, small = Client(running.url, api_key=key), Client(running.url, api_key=other)
         bigs = Topic(stack, "big", "big", big) if options.kafka else None
         smalls = Topic(stack, "small", "produced", small) if options.kafka else None
@@ -157,7 +159,7 @@ def main() -> None:
                     running.restart()
                 small.send({"scope": "small", "text": "Loads the scope."}, wait="searchable")
                 small.search("small", "Loads the scope.")
-                until_idle(running.processes[-1].popen.pid)
+                until_idle(running.processes[options.kafka].popen.pid)
                 idle = probe(running.url, small, smalls, partial(time.sleep, _IDLE_S))
                 started = time.monotonic()
                 report(name, idle, probe(running.url, small, smalls, cases[name]))

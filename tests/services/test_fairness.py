@@ -55,17 +55,16 @@ async def test_a_flood_waits_outside_the_log_and_arrives_whole(bench, monkeypatc
 
 async def test_intake_forwards_no_more_than_ingest_keeps_up_with(bench, monkeypatch):
     monkeypatch.setattr(pacing, "_LEAST_PER_S", 0.1)
-    monkeypatch.setattr(pacing, "_FORWARDED", 2)
+    monkeypatch.setattr(pacing, "_FORWARDED_ALONE", 1)
     forward = pacing.Pacing(bench.parts.submitter).forward
     await bench.settle()
     bench.ingesting.clear()
-    for text in ("One.", "Two."):
-        await forward([record(text, bench.scope.name)])
-    third = asyncio.create_task(forward([record("Three.", bench.scope.name)]))
+    flood = [(bench.scope, record(text).events[0]) for text in ("One.", "Two.", "Three.")]
+    forwarding = asyncio.create_task(forward(flood, bench.clock.now))
     await asyncio.sleep(0.2)
     assert len(await queued(bench)) == 2
     bench.ingesting.set()
-    await third
+    await forwarding
     assert len(await bench.texts()) == 3
 
 

@@ -52,6 +52,9 @@ class Accepted(Struct, frozen=True, array_like=True, gc=False):
     origin: Origin | None = None
 
 
+Addressed = tuple[Scope, Accepted]
+
+
 class Events(Record, frozen=True):
     events: list[Accepted]
     live: bool = True
@@ -275,9 +278,7 @@ def decode(data: bytes) -> Record:
         raise InvalidInput(f"not a log record: {error}") from None
 
 
-def pack_events(
-    events: Iterable[tuple[Scope, Accepted]], at: float, *, live: bool = True
-) -> Iterator[Events]:
+def pack_events(events: Iterable[Addressed], at: float, *, live: bool = True) -> Iterator[Events]:
     """Group events into as few records as fit, keeping each scope's order."""
     groups: dict[Scope, list[Accepted]] = {}
     for scope, event in events:

@@ -13,20 +13,18 @@ from dataclasses import dataclass, field
 from more_itertools import constrained_batches, map_reduce
 
 from memstream.errors import Unavailable
-from memstream_workers.domain.identity import Scope, slot
-from memstream_workers.domain.log import Offsets
-from memstream_workers.domain.records import Accepted, Events, Record, pack_events
+from memstream_workers.domain.identity import slot
+from memstream_workers.domain.log import Change, Offsets
+from memstream_workers.domain.records import Addressed, pack_events
 from memstream_workers.scopes.feed import Whose, of_scopes, of_tenant
 from memstream_workers.scopes.submitter import Submitter
-
-Addressed = tuple[Scope, Accepted]
 
 MAX_WAITING = 200_000
 """Events of one tenant, in the requests that one API copy has yet to answer."""
 _SLICE_ALONE, _SLICE_SHARED = 1000, 128
 """A tenant may have two slices unapplied in a partition."""
-_FORWARDED = 6000
-"""Events from source topics that one ingest worker may have unapplied, in all partitions."""
+_FORWARDED_ALONE, _FORWARDED_SHARED = 2000, 400
+"""Intake may have two of these unapplied, in all partitions."""
 _SHARED_FOR_S = 60
 _CHARS_PER_EVENT = 1000
 _LEAST_PER_S = 500
@@ -51,18 +49,27 @@ class _Lane:
 
 @dataclass(slots=True)
 class _Company:
-    """Who writes to a partition."""
+    """Whether more than one tenant has lately written, here or through any other process."""
 
     last: str = ""
     last_at: float = -_SHARED_FOR_S
     until: float = 0
 
-    def slice_for(self, tenant: str) -> int:
-        now = time.monotonic()
+    @property
+    def is_shared(self) -> bool:
+        return time.monotonic() < self.until
+
+    def note(self, tenant: str) -> None:
         if tenant != self.last:
             self.until = self.last_at + _SHARED_FOR_S
-        self.last, self.last_at = tenant, now
-        return _SLICE_SHARED if now < self.until else _SLICE_ALONE
+        self.last, self.last_at = tenant, time.monotonic()
+
+    def on_change(self, change: Change) -> None:
+        if change.overview and change.growth and change.growth.accepted:
+            self.note(change.overview.tenant)
+
+    def on_gap(self) -> None:
+        """The next changes tell as much."""
 
 
 class Pacing:
@@ -72,7 +79,8 @@ class Pacing:
         self._log, self._feed = submitter.log, submitter.feed
         self._lanes = defaultdict[tuple[str, int, bool], _Lane](_Lane)
         self._intake = _Lane()
-        self._company = defaultdict[int, _Company](_Company)
+        self._company = _Company()
+        self._feed.subscribe(self._company, repeats=False)
         self._waiting: Counter[str] = Counter()
         self._threads = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
@@ -95,18 +103,11 @@ class Pacing:
         """Returns once all are durable, in order within each scope."""
         # A few events do not queue behind their own tenant's bulk.
         bulk = len(events) > _SLICE_SHARED
+        self._company.note(tenant)
 
         async def into(partition: int, own: list[Addressed]) -> Offsets:
-            lane, company = self._lanes[tenant, partition, bulk], self._company[partition]
-            offsets: Offsets = {}
-            while own:
-                size = company.slice_for(tenant)
-                some = next(constrained_batches(own, size, get_len=_weight, strict=False))
-                piece = _Slice(sum(map(_weight, some)), of_tenant(tenant))
-                records = list(pack_events(some, at, live=live))
-                offsets = await self._append(lane, piece, 2 * size, records)
-                own = own[len(some) :]
-            return offsets
+            lane, sizes = self._lanes[tenant, partition, bulk], (_SLICE_ALONE, _SLICE_SHARED)
+            return await self._feed_in(lane, sizes, of_tenant(tenant), own, at, live)
 
         parts = map_reduce(events, lambda event: slot(event[0].key, self._log.partitions))
         writes = [asyncio.ensure_future(into(*part)) for part in parts.items()]
@@ -114,21 +115,32 @@ class Pacing:
         await asyncio.gather(*writes, return_exceptions=True)
         return {partition: end for each in writes for partition, end in each.result().items()}
 
-    async def forward(self, records: Sequence[Record]) -> Offsets:
+    async def forward(self, events: Sequence[Addressed], at: float) -> None:
         """For intake. A flood from producers thus waits in their own topic."""
-        events = sum(len(record.events) for record in records if isinstance(record, Events))
-        # Its batches mix scopes, so none may wait for one that ingest has set aside.
-        return await self._append(self._intake, _Slice(events, of_scopes()), _FORWARDED, records)
+        # Its slices mix scopes, so none waits for a scope that ingest has set aside.
+        sizes = _FORWARDED_ALONE, _FORWARDED_SHARED
+        await self._feed_in(self._intake, sizes, of_scopes(), events, at, True)
 
-    async def _append(
-        self, lane: _Lane, piece: _Slice, room: int, records: Sequence[Record]
+    async def _feed_in(
+        self,
+        lane: _Lane,
+        sizes: tuple[int, int],
+        whose: Whose,
+        events: Sequence[Addressed],
+        at: float,
+        live: bool,
     ) -> Offsets:
-        await self._enter(lane, piece, room)
+        """A slice at a time, of the first size when alone and the second in company."""
         offsets: Offsets = {}
-        try:
-            offsets = await self._log.append(records)
-        finally:
-            piece.offsets = offsets
+        while events:
+            size = sizes[self._company.is_shared]
+            some = next(constrained_batches(events, size, get_len=_weight, strict=False))
+            await self._enter(lane, piece := _Slice(sum(map(_weight, some)), whose), 2 * size)
+            try:
+                offsets = await self._log.append(list(pack_events(some, at, live=live)))
+            finally:
+                piece.offsets = offsets
+            events = events[len(some) :]
         return offsets
 
     async def _enter(self, lane: _Lane, piece: _Slice, room: int) -> None:

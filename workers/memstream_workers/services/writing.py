@@ -13,7 +13,7 @@ from memstream.redaction import redact_event
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Content
-from memstream_workers.domain.records import Accepted, Record
+from memstream_workers.domain.records import Accepted, Addressed, Record
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.models.loader import ModelLoader
 from memstream_workers.scopes.feed import of_scopes, of_tenant
@@ -30,7 +30,7 @@ _INLINE_EVENTS = 8
 
 @dataclass
 class _Checked:
-    events: list[tuple[Scope, Accepted]] = field(default_factory=list)
+    events: list[Addressed] = field(default_factory=list)
     rejected: list[wire.Rejection] = field(default_factory=list)
     denied: Denied | None = None
 
@@ -111,7 +111,7 @@ class Writing:
                 metrics.SECRETS_MASKED.labels(kind).inc(count)
         return event
 
-    async def _refined(self, events: Sequence[tuple[Scope, Accepted]], deadline: float) -> bool:
+    async def _refined(self, events: Sequence[Addressed], deadline: float) -> bool:
         waiting: dict[Scope, set[str]] = {}
         for scope, event in events:
             waiting.setdefault(scope, set()).add(identity.memory_key(event.content.id))

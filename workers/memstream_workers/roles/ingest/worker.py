@@ -17,7 +17,7 @@ from memstream_workers.domain.positions import is_format_1
 from memstream_workers.roles.ingest.sidings import AT_ONCE, Sidings
 from memstream_workers.roles.ingest.writer import Batch, Item, Writer
 from memstream_workers.scopes.store import Store
-from memstream_workers.stores.log.base import FILLER, Append, Log, Rewind, Trim
+from memstream_workers.stores.log.base import FILLER, Forward, Log, Rewind, Trim
 from memstream_workers.support import turns
 from memstream_workers.support.retry import every, until_available
 
@@ -36,7 +36,7 @@ class Ingest:
         self._trimmed: Offsets = {}
         self._reached: Offsets = {}
 
-    async def run(self, trim: Trim, checkpoint_every_s: float, forward: Append) -> None:
+    async def run(self, trim: Trim, checkpoint_every_s: float, forward: Forward) -> None:
         checkpoint = partial(self.checkpoint, trim)
         try:
             async with asyncio.TaskGroup() as tasks:

@@ -17,7 +17,7 @@ from memstream_workers.domain.log import (
     Offsets,
     Unapplied,
 )
-from memstream_workers.domain.records import Record
+from memstream_workers.domain.records import Addressed, Record
 from memstream_workers.support.retry import until_available
 
 FILLER = b"\x02\xc0"
@@ -72,7 +72,8 @@ class Follower(Protocol):
 Share = Callable[[int], bool]
 """Whether this copy of a role should do the work of that partition's scopes just now."""
 
-Append = Callable[[Sequence[Record]], Awaitable[Offsets]]
+Forward = Callable[[Sequence[Addressed], float], Awaitable[object]]
+"""Appends events that were accepted at this time."""
 
 Trim = Callable[[Offsets], Awaitable[None]]
 """Makes the effects of the records below these offsets durable, and then trims them."""
@@ -106,11 +107,11 @@ class Log(ABC):
         """Returns once all the records are durable, in order within each scope."""
 
     @abstractmethod
-    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
+    async def consume(self, sink: Sink, forward: Forward | None = None) -> None:
         """Feed this worker's partitions to the sink, in order, acking only what it has applied.
 
         Runs until cancelled, through outages. One batch is in flight at a time. The events of
-        source topics reach the log by `forward`, or else by `append`.
+        source topics reach the log by `forward`, or else at once.
         """
 
     @abstractmethod

@@ -29,9 +29,9 @@ from memstream_workers.domain.log import (
 from memstream_workers.domain.records import Events, Record, encode
 from memstream_workers.stores.log.base import (
     FILLER,
-    Append,
     Batching,
     Follower,
+    Forward,
     Log,
     Rewind,
     Share,
@@ -133,7 +133,7 @@ class SqliteLog(Log):
         numbered = [(n, now, *row) for n, row in enumerate(rows, self._end + 1)]
         await self._db.write("INSERT INTO log VALUES (?, ?, ?, ?)", *numbered)
 
-    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
+    async def consume(self, sink: Sink, forward: Forward | None = None) -> None:
         sink.reset()
         offset = self._acked if self._redoing is None else self._redoing
         held: Offsets = {}

@@ -135,7 +135,10 @@ class Consumer:
         await together(persist(self._stream), self._work())
 
     async def on_message(self, message: Message) -> None:
-        await self.inbox.put(message)
+        self.inbox.put(message)
+
+    def crowded(self) -> set[TopicPartition]:
+        return self.inbox.crowded()
 
     async def on_revoked(self) -> None:
         """Let the batch in flight be committed, so that the next owner does not repeat it."""

@@ -26,6 +26,7 @@ from memstream_workers.stores.log.kafka.tasks import stop_within
 
 _STOP_S = 5
 _SILENT_S = 60
+_CROWDED_S = 0.05
 
 # Faust's classes log every step of their lives under the name of their subclass's module.
 logging.getLogger(__name__).setLevel(logging.ERROR)
@@ -36,8 +37,10 @@ class Listener(Protocol):
 
     async def on_revoked(self) -> None: ...
 
-    async def on_message(self, message: Message) -> None:
-        """Blocks to hold the stream back."""
+    async def on_message(self, message: Message) -> None: ...
+
+    def crowded(self) -> set[TopicPartition]:
+        """Those to hold back for now."""
 
     def positions(self) -> Positions:
         """Where each assigned partition is to be read from."""
@@ -52,7 +55,12 @@ class _Thread(driver.AIOKafkaConsumerThread):
         )
 
     async def getmany(self, active_partitions: Any, timeout: float) -> Any:
-        fetched = await super().getmany(active_partitions, timeout)
+        crowded = self.app.listener.crowded()  # type: ignore[attr-defined]
+        # aiokafka would take an empty set for all partitions.
+        if not (wanted := active_partitions - crowded):
+            await asyncio.sleep(_CROWDED_S)
+            return {}
+        fetched = await super().getmany(wanted, _CROWDED_S if crowded else timeout)
         return {partition: [run] for partition, run in fetched.items()}
 
     async def call_thread(self, fun: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

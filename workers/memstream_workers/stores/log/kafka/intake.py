@@ -17,8 +17,8 @@ from memstream_workers.domain.identity import Scope, digest
 from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import DeadLetter
 from memstream_workers.domain.memory import Content, Origin
-from memstream_workers.domain.records import Accepted, pack_events
-from memstream_workers.stores.log.base import Append
+from memstream_workers.domain.records import Accepted, Addressed
+from memstream_workers.stores.log.base import Forward
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Postponed
 from memstream_workers.stores.log.kafka.mapping import read_event, registry_of, unframed
@@ -40,7 +40,7 @@ async def source_names(broker: Broker, partitions: Collection[TopicPartition]) -
 
 @dataclass
 class _Sorted:
-    events: list[tuple[Scope, Accepted]] = field(default_factory=list)
+    events: list[Addressed] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
     masked: Counter[str] = field(default_factory=Counter)
     postponed: Positions = field(default_factory=dict)
@@ -51,7 +51,7 @@ class Intake:
 
     def __init__(
         self,
-        forward: Append,
+        forward: Forward,
         bury: Callable[[Sequence[DeadLetter]], Awaitable[None]],
         broker: Broker,
         settings: KafkaSettings,
@@ -76,8 +76,7 @@ class Intake:
         partitions = {message.partition for message in messages}
         names = await persist(lambda: source_names(self._broker, partitions))
         batch = await asyncio.to_thread(self._sort, messages, names, now)
-        records = list(pack_events(batch.events, now))
-        await persist(lambda: self._forward(records))
+        await persist(lambda: self._forward(batch.events, now))
         await persist(lambda: self._bury(batch.letters))
         for kind, count in batch.masked.items():
             metrics.SECRETS_MASKED.labels(kind).inc(count)

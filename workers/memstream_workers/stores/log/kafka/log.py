@@ -22,8 +22,8 @@ from memstream_workers.domain.log import (
     in_generation,
     plain,
 )
-from memstream_workers.domain.records import Record, encode
-from memstream_workers.stores.log.base import Append, Batching, Follower, Log, Share, Sink, Trim
+from memstream_workers.domain.records import Record, encode, pack_events
+from memstream_workers.stores.log.base import Batching, Follower, Forward, Log, Share, Sink, Trim
 from memstream_workers.stores.log.kafka import codec, layout
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Consumer, Handler, Start, unread
@@ -142,8 +142,9 @@ class KafkaLog(Log):
         self._continuity.check_ends(last, before)
         return in_generation(self.generation, {number: at + 1 for number, at in last.items()})
 
-    async def consume(self, sink: Sink, forward: Append | None = None) -> None:
-        settings, forward = self._settings, forward or self.append
+    async def consume(self, sink: Sink, forward: Forward | None = None) -> None:
+        settings = self._settings
+        forward = forward or (lambda events, at: self.append(list(pack_events(events, at))))
         intake = Intake(forward, self.bury, self._broker, settings, redact=self._redact)
         handler = _SinkHandler(sink, settings.log_topic, self._continuity, self.generation)
         ingest = self._consumer("ingest", self._topic, handler)
