@@ -8,8 +8,11 @@ import pytest
 
 from memstream_workers.domain import records
 from memstream_workers.roles.ingest.writer import Writer
+from memstream_workers.scopes import excerpts
 from memstream_workers.scopes.store import Store
+from memstream_workers.services.tiering import rota
 from memstream_workers.services.tiering.rota import Rota
+from memstream_workers.stores.hot.milvus import Table
 from memstream_workers.stores.hot.store import HotStore
 from support.decoding import files_holding
 
@@ -66,6 +69,31 @@ async def test_late_rows_are_reported_and_erased(bench, lite, secret, a_pass, re
     assert files_holding(lite[1], secret) == []
     assert (await bench.verify()).problems == []
     assert ((await bench.overview()).hot, await bench.texts()) == (1, {"kept": "Kept."})
+
+
+@pytest.mark.parametrize("late", ["never", "before the pass", "after the pass"])
+async def test_a_big_scope_is_read_after_a_forget_only_if_a_late_row_is_there(
+    bench, lite, secret, monkeypatch, late
+):
+    monkeypatch.setattr(excerpts, "BIG", 2)
+    monkeypatch.setattr(rota, "_around", lambda *_: iter(()))  # It is not this scope's turn.
+    await bench.send(*({"id": id_, "text": "Kept."} for id_ in "ab"), {"id": "c", "text": secret})
+    await bench.settle()
+    row = next(r for r in bench.hot.rows.scan(bench.scope.key, bodies=True)[0] if secret in r.body)
+    await bench.forget(ids=["c"])
+    await bench.send({"id": "c", "text": "The same id, written again."})
+    await bench.state(lambda state: None)
+    scans, scan = [], Table.scan_scopes
+    monkeypatch.setattr(Table, "scan_scopes", lambda *a, **k: scans.append(a[1]) or scan(*a, **k))
+    tiering = bench.parts.tiering
+    tiering.sweeper = replace(tiering.sweeper, rota=Rota(600))
+    for moment in ("before the pass", "after the pass"):
+        if moment == late:
+            bench.hot.rows.upsert([row])
+        await tiering.run_due(lambda key, _: key == bench.scope.key)
+    assert files_holding(lite[1], secret) == []
+    assert any(bench.scope.key in (keys or ()) for keys in scans) == (late != "never")
+    assert len(await bench.texts()) == 3
 
 
 @pytest.mark.parametrize("selection", [{"ids": ["a"]}, {"all": True}], ids=["id", "scope"])

@@ -53,6 +53,8 @@ def test_every_way_of_reading_finds_what_was_just_written(table, key):
     assert ({row.key: row.body for row in found}, torn) == ({r.key: r.body for r in rows}, [])
     eventually(lambda: table.nearest(key, [0.0, 1.0], 2) == [rows[-1].key, rows[-2].key])
     assert table.keys(key) == {row.key for row in rows}
+    named = table.keys_named(key, ["m00003", "m0000", *(f"m{n}" for n in range(20)), "m00007"])
+    assert sorted(named) == [rows[3].key, rows[7].key]
 
 
 def test_rows_that_were_written_again_are_read_once_and_go_with_one_delete(table, key, monkeypatch):

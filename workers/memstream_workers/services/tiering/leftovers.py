@@ -6,6 +6,7 @@ the bytes may be of forgotten memories, so each scope is looked over in turn, du
 """
 
 import time
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from memstream_workers.domain import rows
@@ -13,8 +14,13 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import last_copies
 from memstream_workers.domain.rows import Overview
 from memstream_workers.domain.state import ScopeState, Stored
+from memstream_workers.scopes import excerpts
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import ColdStore, Damaged, TooNew
+
+Forgotten = Mapping[str, int]
+"""By key, the position of the tombstone."""
+_FEW = 50
 
 
 class Leftovers(NamedTuple):
@@ -48,6 +54,38 @@ def find_leftovers(store: Store, scope_key: str) -> Leftovers:
     miscounted = state.highest > overview.position or state.totals.hot > overview.hot
     late = [key for key in state.garbage if rows.parse_key(key).type == rows.MEMORY]
     return Leftovers(state, late, deep, miscounted)
+
+
+def few_forgotten(state: ScopeState, after: int) -> Forgotten | None:
+    """What a big scope has lost since, if looking that up costs less than reading the scope."""
+    tombstones = [each for each in state.tombstones.values() if each.position > after]
+    # One without keys stands for texts that were replaced, and does not say which.
+    if len(state.memories) < excerpts.BIG or not all(each.keys for each in tombstones):
+        return None
+    if sum(len(each.keys) for each in tombstones) > _FEW:
+        return None
+    return {key: state.forgotten[key].position for each in tombstones for key in each.keys}
+
+
+def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:
+    """Blocks."""
+    hot = store.hot
+    found = hot.rows.keys_named(scope_key, (rows.MEMORY + key for key in forgotten))
+    if hot.model is not None and hot.deep.open():
+        found += hot.deep.keys_named(scope_key, (rows.DEEP + key for key in forgotten))
+    return any(key.position <= forgotten[key.name] for key in map(rows.parse_key, found))
+
+
+def is_disturbed(store: Store, overview: Overview, forgotten: Forgotten | None) -> bool:
+    """Blocks. Whether Milvus holds rows that ingest does not know of: of these keys, or of any."""
+    if forgotten is not None:
+        return has_rows_of(store, overview.owner.key, forgotten)
+    state = store.load(overview.owner)
+    if state.highest <= overview.position and state.totals.hot != overview.hot:
+        return True
+    # Vectors are read last, so those of the newest memories seem to belong to none.
+    keys = map(rows.parse_key, state.garbage)
+    return any(key.type != rows.DEEP or key.position <= overview.position for key in keys)
 
 
 def stranded(cold: ColdStore, state: ScopeState, name: str) -> bool:

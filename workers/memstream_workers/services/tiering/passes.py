@@ -25,7 +25,7 @@ from memstream_workers.domain.policy import (
     to_rewrite,
 )
 from memstream_workers.domain.records import AddSegment, Swept, Tidy
-from memstream_workers.domain.rows import DEEP, Overview, parse_key
+from memstream_workers.domain.rows import Overview
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes import hot_pieces
 from memstream_workers.scopes.belonging import claim_bucket
@@ -34,7 +34,12 @@ from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.scopes.trimming import Trimmer, keep_ledger
-from memstream_workers.services.tiering.leftovers import stranded
+from memstream_workers.services.tiering.leftovers import (
+    Forgotten,
+    few_forgotten,
+    is_disturbed,
+    stranded,
+)
 from memstream_workers.services.tiering.review import review
 from memstream_workers.services.tiering.sweeping import Sweeper
 from memstream_workers.stores.hot.selections import to_visit
@@ -153,7 +158,7 @@ class Tiering:
         erased = erase_through if done and not unreadable and not strays else 0
         swept = Swept.of(scope, now, erased_through=erased, collected_through=position)
         if pending:
-            self.sweeper.watch(scope)
+            self.sweeper.watch(scope, await self._few_forgotten(overview))
         return _Visit(swept, retired, bool(pending), demoted)
 
     def _unlisted(self, state: ScopeState, listed: list[str]) -> tuple[list[str], list[str]]:
@@ -183,24 +188,21 @@ class Tiering:
         expired, waiting, erasing = await self.scopes.state(scope, survey)
         counts.update(scopes=1, expired=expired, orphans=len(orphans))
         # The pass looks for late rows itself: in ingest, that would hold up the partition.
-        may_be_late = thorough or (erasing and self.sweeper.rota is not None)
-        afresh = waiting or (may_be_late and await asyncio.to_thread(self._is_disturbed, overview))
+        afresh = waiting
+        if not waiting and (thorough or (erasing and self.sweeper.rota is not None)):
+            among = None if thorough else await self._few_forgotten(overview)
+            afresh = await asyncio.to_thread(is_disturbed, self.scopes.store, overview, among)
         due = afresh or thorough or erasing or orphans or expired
         if due or await asyncio.to_thread(self._has_old_vectors, scope):
             await self.submitter.submit(Tidy.of(scope, now, orphans=orphans, afresh=afresh))
         return await self.scopes.state(scope, last_to_erase)
 
+    async def _few_forgotten(self, overview: Overview) -> Forgotten | None:
+        find = partial(few_forgotten, after=overview.erased_through)
+        return await self.scopes.state(overview.owner, find)
+
     def _is_outdated(self, overview: Overview) -> bool:
         return overview.policy != self.policy.fingerprint
-
-    def _is_disturbed(self, overview: Overview) -> bool:
-        """Whether Milvus holds rows of this scope that ingest does not know of."""
-        state = self.scopes.store.load(overview.owner)
-        if state.highest <= overview.position and state.totals.hot != overview.hot:
-            return True
-        # Vectors are read last, so those of the newest memories seem to belong to none.
-        keys = map(parse_key, state.garbage)
-        return any(key.type != DEEP or key.position <= overview.position for key in keys)
 
     def _has_old_vectors(self, scope: Scope) -> bool:
         tables = self.scopes.store.hot.other_deep_tables()

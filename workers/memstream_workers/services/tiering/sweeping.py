@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from more_itertools import chunked
 
@@ -11,7 +11,7 @@ from memstream_workers.domain.rows import Overview
 from memstream_workers.scopes.belonging import claim_bucket
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.store import Store
-from memstream_workers.services.tiering.leftovers import sweep
+from memstream_workers.services.tiering.leftovers import Forgotten, has_rows_of, sweep
 from memstream_workers.services.tiering.rota import Rota
 
 _SCOPES_AT_ONCE = 8
@@ -23,6 +23,7 @@ class Sweeper:
     directory: Directory
     rota: Rota | None
     """None where one process is the only writer there can be."""
+    _watched: dict[str, Forgotten] = field(default_factory=dict)
 
     async def in_turn(self, mine: Callable[[str, Overview], bool]) -> list[Scope]:
         """Returns the scopes that need a thorough pass as well."""
@@ -31,6 +32,11 @@ class Sweeper:
         await asyncio.to_thread(claim_bucket, self.store)
         for key in self.directory.take_repeated():
             self.rota.bring_forward(key)
+        for key, forgotten in list(self._watched.items()):
+            if await asyncio.to_thread(has_rows_of, self.store, key, forgotten):
+                self.rota.bring_forward(key)
+            if self._watched.get(key) is forgotten:
+                del self._watched[key]
         turn = await asyncio.to_thread(self.rota.take, self.store.hot.register, mine)
         return await self.sweep(
             [each.owner if each.scope else Scope.nameless(key) for key, each in turn.items()]
@@ -46,10 +52,14 @@ class Sweeper:
             await asyncio.to_thread(self._shed)
         return [scope for scope, each in zip(scopes, found, strict=True) if each.needs_a_pass]
 
-    def watch(self, scope: Scope) -> None:
+    def watch(self, scope: Scope, forgotten: Forgotten | None) -> None:
         """Something of this scope was just erased, so a late write would matter most now."""
-        if self.rota is not None:
+        if self.rota is None:
+            return
+        if forgotten is None or scope.key in self._watched:
             self.rota.bring_forward(scope.key)
+        else:
+            self._watched[scope.key] = forgotten
 
     def _shed(self) -> None:
         for table in self.store.hot.tables():

@@ -20,10 +20,18 @@ from memstream_workers.stores.hot.columns import insert_columns
 from memstream_workers.stores.hot.failures import Failures, checking_credentials
 from memstream_workers.stores.hot.layout import SLOW_TIMEOUT_S, TIMEOUT_S
 from memstream_workers.stores.hot.lite.process import SYNCED
-from memstream_workers.stores.hot.parts import Part, chars_of, join, literals, part_keys, split
+from memstream_workers.stores.hot.parts import (
+    Part,
+    chars_of,
+    join,
+    literals,
+    named,
+    part_keys,
+    split,
+)
 from memstream_workers.stores.hot.recent import Recent, Writes
 
-_CALL_KEYS = 1000
+_CALL_KEYS, _CALL_NAMES = 1000, 10
 _CALL_ROWS = 4096
 _CALL_CHARS = 8_000_000
 _SETUP_PATIENCE_S = 10
@@ -255,6 +263,15 @@ class Table:
         parts = paging.matching(query, _of([scope_key]), ["pk"], lite=self._lite)
         found = {pk for part in parts if "#" not in (pk := part["pk"])}
         return found.difference(own).union(key for key, row in own.items() if row)
+
+    def keys_named(self, scope_key: str, names: Iterable[str]) -> list[str]:
+        """Of a scope's rows that have these types and names, at any position."""
+        query = partial(self._query, self._milvus.now(), self._bucket(scope_key))
+        filters = (
+            f"{_of([scope_key])} and ({named(scope_key + name for name in some)})"
+            for some in chunked(names, _CALL_NAMES)
+        )
+        return [part["pk"] for each in filters for part in query(filter=each, output_fields=["pk"])]
 
     def _parts(self, query: paging.Query, where: str, bodies: bool) -> Iterator[Part]:
         return paging.matching(query, where, _fields(bodies), lite=self._lite)

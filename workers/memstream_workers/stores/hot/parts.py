@@ -19,6 +19,12 @@ def literals(keys: Iterable[str]) -> str:
     return '["' + '","'.join(keys) + '"]'
 
 
+def named(names: Iterable[str]) -> str:
+    """A filter for the keys that are one of these, a dot and a position."""
+    quoted = (literals([name])[1:-2] for name in names)
+    return " or ".join(f'(pk > {name}." and pk < {name}/")' for name in quoted)
+
+
 def chars_of(part: Part) -> int:
     return len(part.get("head", "")) + len(part.get("body", ""))
 
