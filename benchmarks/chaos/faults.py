@@ -71,10 +71,6 @@ def _pause_service(service: str) -> Fault:
         stack.pause(service)
         time.sleep(rng.uniform(3, 18))
         stack.resume(service)
-        if service == "milvus":
-            # A server that has outslept its own session exits.
-            time.sleep(5)
-            stack.revive(service)
 
     return fault
 

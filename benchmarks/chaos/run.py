@@ -73,7 +73,8 @@ def run(plan: Plan, stack: Stack, folder: Path) -> Report:
     env = clean_env(**_SETTINGS, tier_every=f"{plan.tier_every_s}s") | stack.env()
     env |= plan.env
     each = max(2, plan.events // _EVENTS_PER_SCOPE // _WRITERS)
-    with Cluster(folder, env, plan.copies) as cluster:
+    # A Milvus server that has outslept its own session exits, some time after it wakes.
+    with Cluster(folder, env, plan.copies) as cluster, stack.reviving("milvus"):
         writers = [
             Writer(cluster, env, [f"scope-{n}-{k}" for k in range(each)], f"{plan.seed}/{n}")
             for n in range(_WRITERS)

@@ -5,7 +5,10 @@ import os
 import socket
 import subprocess
 import sys
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -61,6 +64,7 @@ class Stack:
         self.external = external
         self.brokers = ("kafka1", "kafka2", "kafka3") if three_brokers else ("kafka",)
         self._running = set()
+        self._changing = threading.Lock()
         flags = ["--secure"] * secure + ["--free-ports"] * (not external)
         flags += ["--three-brokers"] * three_brokers + ["--milvus-server"] * server
         self._env = json.loads(self._run(*flags, "env", "--json"))
@@ -121,25 +125,44 @@ class Stack:
         self.start("prometheus")
 
     def start(self, *services):
-        if not self.external and (missing := set(services) - self._running):
-            self._run("up", *sorted(missing))
-            self._running |= missing
+        with self._changing:
+            if not self.external and (missing := set(services) - self._running):
+                self._run("up", *sorted(missing))
+                self._running |= missing
 
     def stop(self, service):
-        self._control("down", service)
-        self._running.discard(service)
+        self._end("down", service)
 
     def kill(self, service):
-        self._control("kill", service)
-        self._running.discard(service)
+        self._end("kill", service)
+
+    def _end(self, how, service):
+        with self._changing:
+            self._control(how, service)
+            self._running.discard(service)
 
     def restart(self, service):
         self.stop(service)
         self.start(service)
 
-    def revive(self, service):
-        """Start it again if it has exited by itself."""
-        self._control("up", service)
+    @contextmanager
+    def reviving(self, service):
+        """Meanwhile, start it again whenever it has exited by itself, as an orchestrator would."""
+        over = threading.Event()
+
+        def watch():
+            while not over.wait(5):
+                with self._changing:
+                    if service in self._running:
+                        self._control("up", service)
+
+        with ThreadPoolExecutor(1) as thread:
+            watching = thread.submit(watch)
+            try:
+                yield
+            finally:
+                over.set()
+            watching.result()
 
     def pause(self, service):
         self._control("pause", service)
