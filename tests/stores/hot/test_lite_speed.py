@@ -2,14 +2,14 @@
 
 import random
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pyarrow.parquet as pq
 import pytest
 from milvus_lite import CollectionSchema, DataType, FieldSchema, MilvusLite
 from milvus_lite.engine import compaction as engine
 
-from memstream_workers.stores.hot.lite import compaction
-from memstream_workers.stores.hot.lite.compaction import rows_to_flush
+from memstream_workers.stores.hot.lite import compaction, memtable
 from memstream_workers.stores.hot.lite.query import get, query
 
 FILTERS = ('pk > ""', 'pk > "k17"', 'body like "%red%"', 'body == "blue" and pk < "k30"')
@@ -19,13 +19,13 @@ def by_key(rows):
     return sorted(rows, key=lambda row: row["pk"])
 
 
-def two_partitions(db):
+def two_partitions(db, name="t"):
     fields = [
         FieldSchema("pk", DataType.VARCHAR, is_primary=True, max_length=9),
         FieldSchema("body", DataType.VARCHAR, max_length=9),
         FieldSchema("vector", DataType.FLOAT_VECTOR, dim=2),
     ]
-    table = db.create_collection("t", CollectionSchema(fields))
+    table = db.create_collection(name, CollectionSchema(fields))
     for partition in "ab":
         table.create_partition(partition)
     table.load()
@@ -48,9 +48,8 @@ def test_queries_and_flushes_agree_with_lites_own(tmp_path, seed):
                 )
             elif step < 0.8:
                 table.delete(keys, "ab"[side])
-            elif rows := [place[:2] for place in table._memtable._pk_index.values()]:
-                ours = rows_to_flush(table._memtable, rows)
-                assert ours.equals(table._memtable._build_data_table(rows))
+            else:
+                assert memtable.flush(table._memtable, ["a", "b"]) == table._memtable.flush("ab")
                 table.flush()
 
             expr = chance.choice(FILTERS)
@@ -65,6 +64,22 @@ def test_queries_and_flushes_agree_with_lites_own(tmp_path, seed):
             )
             found += len(expected)
     assert found > 100
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_our_inserts_leave_the_write_buffer_as_lites_own_do(tmp_path, seed):
+    chance = random.Random(seed)
+    with MilvusLite(str(tmp_path)) as db:
+        tables = ours, lites = two_partitions(db, "ours"), two_partitions(db, "lites")
+        ours._memtable.apply_insert = partial(memtable.apply_insert, ours._memtable)
+        for _ in range(60):
+            keys, step = [f"k{chance.randrange(200)}" for _ in range(5)], chance.random()
+            rows = [{"pk": key, "body": str(n), "vector": [step, 1]} for n, key in enumerate(keys)]
+            for table in tables:
+                table.insert(rows, "a") if step < 0.7 else table.delete(keys, "a")
+        for name in ("_pk_index", "_delete_index", "estimated_memory_bytes"):
+            assert getattr(ours._memtable, name) == getattr(lites._memtable, name)
+        assert ours._memtable.flush() == lites._memtable.flush()
 
 
 @pytest.mark.parametrize("rewrite", [compaction.merge_files, compaction.shed_deleted_rows])

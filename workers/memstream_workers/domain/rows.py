@@ -5,12 +5,12 @@ later position supersedes it. So a late write by an evicted worker cannot undo a
 """
 
 import base64
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
 from memstream_workers.domain.filters import Selector
 from memstream_workers.domain.identity import Scope, digest
@@ -33,7 +33,7 @@ class Row:
     meta: str
     """JSON: all that a reader needs but the text. Milvus has it in the column `head`."""
     body: str = ""
-    vector: Sequence[float] | None = None
+    vector: ArrayLike | None = None
 
     @classmethod
     def of(cls, name: str, meta: str, body: str = "") -> "Row":

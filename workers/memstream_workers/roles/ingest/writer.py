@@ -134,19 +134,19 @@ class Writer:
         texts = [
             (row, e.texts[key]) for e in edits for key, row in e.rows.items() if key in e.texts
         ]
-        quick = quick_embedder().index_vectors([text for _, text in texts]).tolist()
+        quick = quick_embedder().index_vectors([text for _, text in texts])
         for (row, _), vector in zip(texts, quick, strict=True):
             row.vector = vector
         deep = [pair for edit in edits for pair in edit.deep.values()]
         for row, packed in deep:
-            row.vector = unit_rows(unpack(packed).mean(axis=0, keepdims=True))[0].tolist()
+            row.vector = unit_rows(unpack(packed).mean(axis=0, keepdims=True))[0]
         garbage = [key for edit in edits for key in edit.state.garbage]
 
         with metrics.WRITE_LATENCY.labels("upsert").time():
             # New rows before deletes: a crash in between leaves a duplicate, never a hole.
             hot.rows.upsert(row for edit in edits for row in edit.rows.values())
             if deep:
-                hot.deep.open(dim=len(deep[0][0].vector or ()))
+                hot.deep.open(dim=unpack(deep[0][1]).shape[1])
                 hot.deep.upsert(row for row, _ in deep)
             hot.rows.delete(key for key in garbage if key[32] != rows.DEEP)
             stale_vectors = [key for key in garbage if key[32] == rows.DEEP]

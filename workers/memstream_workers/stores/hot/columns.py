@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
 from pymilvus import DataType, MilvusClient
 from pymilvus.grpc_gen import milvus_pb2
 
@@ -26,9 +28,10 @@ def insert_columns(
         column = request.fields_data.add(field_name=field, type=DataType.VARCHAR)
         column.scalars.string_data.data.extend([part[field] for part in parts])
     vectors = request.fields_data.add(field_name="vector", type=DataType.FLOAT_VECTOR).vectors
-    vectors.dim = len(parts[0]["vector"])
-    for part in parts:
-        vectors.float_vector.data.extend(part["vector"])
+    values = np.array([part["vector"] for part in parts], "<f4")
+    vectors.dim = values.shape[1]
+    # On the wire, a message of packed floats is one of bytes.
+    vectors.float_vector.ParseFromString(BytesValue(value=values.tobytes()).SerializeToString())
     for field in numbers:
         column = request.fields_data.add(field_name=field, type=DataType.INT64)
         column.scalars.long_data.data.extend([part[field] for part in parts])

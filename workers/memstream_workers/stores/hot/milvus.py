@@ -5,7 +5,6 @@ Every call blocks. It raises Unavailable if Milvus does not answer, and SetupErr
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent import futures
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
@@ -19,7 +18,7 @@ from memstream_workers.stores.hot import layout, paging
 from memstream_workers.stores.hot.columns import insert_columns
 from memstream_workers.stores.hot.failures import Failures, checking_credentials
 from memstream_workers.stores.hot.layout import SLOW_TIMEOUT_S, TIMEOUT_S
-from memstream_workers.stores.hot.lite.process import SYNCED
+from memstream_workers.stores.hot.lite.process import OWN_BUCKETS, SPREADS, SYNCED
 from memstream_workers.stores.hot.parts import (
     Part,
     chars_of,
@@ -35,8 +34,6 @@ _CALL_KEYS, _CALL_NAMES = 1000, 10
 _CALL_ROWS = 4096
 _CALL_CHARS = 8_000_000
 _SETUP_PATIENCE_S = 10
-# One bucket is encoded while Lite stores another.
-_WRITERS = futures.ThreadPoolExecutor(3, "milvus")
 _NO_WAIT = 1
 """The moment, in Milvus' time, that every reader has reached."""
 OWN = -1
@@ -164,11 +161,7 @@ class Table:
         inserts = self._scoped or self._lite
         insert = partial(insert_columns, self._client, numbers=self._numbers)
         write = insert if inserts else self._client.upsert
-
-        def write_bucket(bucket: str, parts: list[Part]) -> None:
-            for call in constrained_batches(parts, _CALL_CHARS, _CALL_ROWS, chars_of):
-                write(self.name, list(call), partition_name=bucket, timeout=TIMEOUT_S)
-
+        spreads = self._scoped and SPREADS in self._milvus.version
         if not (rows := list(rows)):
             return
         with self._writing({row.key: row for row in rows}), self._call("write"):
@@ -178,13 +171,11 @@ class Table:
                 parts = split(row, zero)
                 if numbers:
                     parts = ({**part, **numbers[row.key]} for part in parts)
-                buckets.setdefault(self._bucket(row.key), []).extend(parts)
-            if len(buckets) == 1:
-                write_bucket(*buckets.popitem())
-            writes = [_WRITERS.submit(write_bucket, *each) for each in buckets.items()]
-            futures.wait(writes)  # So that none is still running when a failure is retried.
-            for done in writes:
-                done.result()
+                bucket = OWN_BUCKETS if spreads else self._bucket(row.key)
+                buckets.setdefault(bucket, []).extend(parts)
+            for bucket, own in buckets.items():
+                for call in constrained_batches(own, _CALL_CHARS, _CALL_ROWS, chars_of):
+                    write(self.name, list(call), partition_name=bucket, timeout=TIMEOUT_S)
 
     def delete(self, keys: Iterable[str]) -> None:
         for bucket, some in map_reduce(keys, self._bucket).items():

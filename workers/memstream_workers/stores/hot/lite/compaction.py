@@ -1,12 +1,9 @@
-"""Writing Lite's files: flushing rows, taking deleted ones out, and merging small files."""
+"""Writing Lite's files: taking deleted rows out, and merging small files."""
 
 import logging
-from collections.abc import Sequence
-from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 from milvus_lite.storage.segment import Segment
 
 from memstream_workers.stores.hot.lite.durability import named_files
@@ -16,15 +13,6 @@ logger = logging.getLogger(__name__)
 
 _REPLACES_ROWS = "_default"
 """The overviews' partition. A replaced row goes only when its file meets its successor's."""
-
-
-def rows_to_flush(memtable: Any, rows: Sequence[tuple[int, int]]) -> Any:
-    """By column, where Lite's own copies a value at a time and blocks every other call."""
-    batches, schema = memtable._insert_batches, memtable._data_schema
-    used = list({batch for batch, _ in rows})
-    starts = dict(zip(used, accumulate((len(batches[n]) for n in used), initial=0), strict=False))
-    table = pa.Table.from_batches(batches[n] for n in used).select(schema.names)
-    return table.take([starts[batch] + row for batch, row in rows]).cast(schema)
 
 
 class _Rewrite:

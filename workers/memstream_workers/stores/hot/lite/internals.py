@@ -24,7 +24,8 @@ NAMES = {
     "storage.delta_index:DeltaIndex": "is_deleted snapshot",
     "storage.manifest:Manifest": "save list_partitions get_data_files get_delta_files _data_dir",
     "storage.memtable:MemTable": """
-        _build_data_table _data_schema _delete_index _insert_batches _pk_index""",
+        apply_insert flush _data_schema _delete_index _insert_batches _insert_bytes _lock _pk_index
+        _pk_name""",
     "storage.segment:Segment": """
         build_or_load_index index_file_path load partition pk_to_row seqs table""",
     "storage.wal:WAL": "write_delete _data_sink _sync_mode",

@@ -7,6 +7,10 @@ from pathlib import Path
 
 from memstream.errors import SetupError
 
+SPREADS = "+spreads"
+"""In the version of a Lite server that can put each row of an insert into its own bucket."""
+OWN_BUCKETS = "*"
+"""The partition to name for that."""
 SYNCED = "+synced"
 """Ends the version of a Lite server that syncs every write."""
 

@@ -16,8 +16,8 @@ from milvus_lite.exceptions import MilvusLiteError
 from milvus_lite.storage.memtable import MemTable
 from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
-from memstream_workers.stores.hot.lite import compaction, durability, insert, query
-from memstream_workers.stores.hot.lite.process import SYNCED
+from memstream_workers.stores.hot.lite import compaction, durability, insert, memtable, query
+from memstream_workers.stores.hot.lite.process import SPREADS, SYNCED
 from memstream_workers.stores.hot.lite.turn import InTurns, end_turn
 from memstream_workers.support.logging import take_over_logging
 
@@ -33,7 +33,7 @@ class _Servicer(MilvusServicer):  # type: ignore[misc]
 
     def GetVersion(self, request: Any, context: Any) -> Any:
         reply = super().GetVersion(request, context)
-        reply.version += SYNCED if self._synced else ""
+        reply.version += SPREADS + SYNCED * self._synced
         return reply
 
     def AllocTimestamp(self, request: Any, context: Any) -> Any:
@@ -43,7 +43,7 @@ class _Servicer(MilvusServicer):  # type: ignore[misc]
     def Insert(self, request: Any, context: Any) -> Any:
         with suppress(MilvusLiteError):
             collection = self._get_collection(request, context)
-            if not self._synced and insert.is_ours(collection, request):
+            if insert.is_ours(collection, request):
                 insert.insert(collection, request)
                 return milvus_pb2.MutationResult(insert_cnt=request.num_rows)
         return super().Insert(request, context)
@@ -59,7 +59,7 @@ class _Servicer(MilvusServicer):  # type: ignore[misc]
 
 
 def _patch(*, child: bool) -> None:
-    MemTable._build_data_table = compaction.rows_to_flush
+    MemTable.apply_insert, MemTable.flush = memtable.apply_insert, memtable.flush
     engine.Collection.query, engine.Collection.get = query.query, query.get
     engine.Collection._bg_compact_and_index = compaction.merge_files
     # Every search walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
