@@ -24,12 +24,14 @@ MAX_METADATA_KEYS = 256
 MAX_METADATA_DEPTH = 32
 
 Role = Literal["user", "assistant", "tool", "system"]
+# A dict passes at a tenth of the abstract class's cost.
+_MAPPINGS = (dict, Mapping)
 
 
 def within(limit: int) -> AfterValidator:
     def check(text: str) -> str:
         try:
-            size = len(text.encode())
+            size = len(text if text.isascii() else text.encode())
         except UnicodeEncodeError:
             raise ValueError("holds half of a surrogate pair, which is not Unicode") from None
         if size > limit:
@@ -100,7 +102,7 @@ class Event(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _blank_means_absent(cls, data: Any) -> Any:
-        if not isinstance(data, Mapping):
+        if not isinstance(data, _MAPPINGS):
             return data
         given = {
             name: value
@@ -118,9 +120,9 @@ class Event(BaseModel):
 
 def parse_event(value: object) -> Event:
     """Validate one decoded JSON value. Raises InvalidInput, which names the field and cause."""
-    if isinstance(value, Event):
-        return value
-    if not isinstance(value, Mapping):
+    if not isinstance(value, _MAPPINGS):
+        if isinstance(value, Event):
+            return value
         raise InvalidInput(f"an event must be a JSON object, not {type(value).__name__}")
     try:
         return Event.model_validate(value)

@@ -30,7 +30,7 @@ def parse_time(value: object, zone: tzinfo = UTC) -> datetime:
     """
     try:
         moment = _read_time(value)
-        moment = moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+        moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
     except OverflowError:
         raise ValueError("the time is out of range") from None
     if not 1 < moment.year < 9999:

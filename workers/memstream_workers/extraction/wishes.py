@@ -83,6 +83,8 @@ _CUES = (
     *("dimentica", "merk", "vergiss", "запомни", "забудь", "记住", "忘", "覚えて"),
 )
 _ERASING = ("delete ", "remove ", "erase ", "wipe ", "drop ", "clear ")
+_ALL_CUES = (*_CUES, *_ERASING)
+_ASCII_CUES = tuple(filter(str.isascii, _ALL_CUES))
 _ERASED = pattern(r"(?:what|thing|all) (?:i|you) (?:said|told|know)|memories")
 
 # What people call a slot when they ask to forget it, for notes that do not hold the word.
@@ -112,8 +114,11 @@ def wishes_in(sentences: Sequence[str]) -> list[Wish | None]:
 
 
 def _has_cue(text: str) -> bool:
-    holds = (lower := text.lower()).__contains__
-    return any(map(holds, _CUES)) or (any(map(holds, _ERASING)) and bool(_ERASED.search(lower)))
+    lower = text.lower()
+    for cue in _ASCII_CUES if lower.isascii() else _ALL_CUES:
+        if cue in lower and (cue not in _ERASING or _ERASED.search(lower)):
+            return True
+    return False
 
 
 def _wish_in(sentence: str, alone: bool) -> Wish | None:
