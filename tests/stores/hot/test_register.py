@@ -2,6 +2,7 @@
 
 import random
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import msgspec
@@ -71,14 +72,15 @@ def many(milvus, stored):
 
 @pytest.fixture
 def rows_read(milvus, monkeypatch):
-    query, counts = milvus.client.query, []
+    """By filter, since a server is asked each question twice."""
+    query, counts = milvus.client.query, {}
 
     def counted(*args, **options):
-        counts.append(len(found := query(*args, **options)))
+        counts[options["filter"]] = len(found := query(*args, **options))
         return found
 
     monkeypatch.setattr(milvus.client, "query", counted)
-    return counts
+    return counts.values()
 
 
 @pytest.mark.milvus
@@ -91,7 +93,7 @@ def test_pages_give_every_scope_and_the_accounts_their_sums(many, stored):
 def test_finding_due_work_reads_no_other_scope(many, stored, rows_read):
     due = many.register.select(selections.to_visit("p", now=100))
     assert due == {key: each for key, each in stored.items() if each.due < 100}
-    assert rows_read == [SCOPES // 100]
+    assert list(rows_read) == [SCOPES // 100]
     assert len(many.register.select(selections.to_visit("another policy", now=0))) == SCOPES
 
 
@@ -181,3 +183,31 @@ def test_format_1s_overviews_are_moved_and_counted_for_any_number_of_partitions(
     assert table.get([f"{Scope('t0', 's0').key}-1"]) == []
     hot.arrange(PARTITIONS // 2)
     assert tallies(hot) == sums(old)
+
+
+@pytest.mark.milvus
+def test_reads_beside_writes_miss_no_row_and_give_no_replaced_one(stack, milvus):
+    prefix = f"t{uuid.uuid4().hex}"
+    writer, written = opened(milvus, prefix), overviews_of(4, hot=1)
+    writer.put_overviews(written)
+    busy = min(written)
+
+    def read():
+        with closing(Milvus(stack.milvus)) as own:
+            register = opened(own, prefix).register
+            for _ in range(10):
+                least = written[busy].hot
+                for found in (register.get(written), register.select()):
+                    assert found.keys() == written.keys()
+                    assert found[busy].hot >= least
+                assert register.tally(None).hot >= least + 3
+
+    with ThreadPoolExecutor(6) as threads:
+        readers = [threads.submit(read) for _ in range(6)]
+        while not all(reader.done() for reader in readers):
+            old = written[busy]
+            new = {busy: replace(old, hot=old.hot + 1, position=old.position + 1)}
+            writer.put_overviews(new)
+            written |= new
+    for reader in readers:
+        reader.result()

@@ -187,10 +187,9 @@ class Table:
                     )
 
     def _query(self, since: int, bucket: str = "", **options: Any) -> Sequence[Part]:
+        read = partial(self._client.query, self.name, **_reading(since, bucket), **options)
         with self._call("read"):
-            found: Sequence[Part] = self._client.query(
-                self.name, **_reading(since, bucket), **options
-            )
+            found: Sequence[Part] = read() if self._scoped or self._lite else paging.agreed(read)
         return found
 
     def get(self, keys: Iterable[str], *, bodies: bool = True, since: int = 0) -> list[Row]:

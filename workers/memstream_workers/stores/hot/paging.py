@@ -1,4 +1,4 @@
-"""Reading any number of rows, though Milvus limits a reply in bytes."""
+"""Reading all the rows that are asked for, though one reply from Milvus may not hold them."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -17,6 +17,22 @@ _PAGE_CHARS = 8_000_000
 _FIRST_ROWS = 2000
 _ROWS_PER_TURN = 500
 _LEAST_ROWS, _MOST_ROWS = 32, 8192
+_MOST_REREADS = 3
+
+
+def agreed(read: Callable[[], Sequence[Part]]) -> list[Part]:
+    """For a server's rows that are replaced in place: read until two answers are the same.
+
+    If a later read overtakes it, Milvus 2.3 gives a read every old version of a row that was
+    replaced in between. The oldest wins, and the rest push other rows out of the answer. That is
+    common only while reads wait together for a time tick, as the first of these may.
+    """
+    found = list(read())
+    for _ in range(_MOST_REREADS):
+        before, found = found, list(read())
+        if found == before:
+            break
+    return found
 
 
 def by_keys(query: Query, pks: Sequence[str], fields: list[str]) -> list[Part]:
