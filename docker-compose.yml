@@ -151,7 +151,7 @@ services:
       WOODPECKER_STORAGE_TYPE: local
       WOODPECKER_STORAGE_ROOTPATH: /var/lib/milvus/woodpecker
       # A search waits up to two of these for a write to show. The default is 200 ms.
-      PROXY_TIMETICKINTERVAL: "50"
+      PROXY_TIMETICKINTERVAL: "20"
     volumes:
       - milvus:/var/lib/milvus
     depends_on:

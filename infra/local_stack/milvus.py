@@ -16,8 +16,8 @@ PORTS = (
     *(f"{part}_coord_port" for part in ("root", "query", "index", "data")),
     *(f"{part}_node_port" for part in ("query", "index", "data")),
 )
-TICK_MS = 50
-"""A read waits up to two ticks for another process's write. Shorter ones only cost idle CPU."""
+TICK_MS = 20
+"""A read waits up to two ticks for another process's write. Shorter ones cost more idle CPU."""
 _PLACEHOLDER = re.compile(r"{{ *(\w+)(?:\(\w+\))?(?:: *(\S+))? *}}")
 
 
