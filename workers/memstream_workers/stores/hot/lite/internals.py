@@ -21,6 +21,7 @@ NAMES = {
         _bucket_files _compact_files _gc_tombstones _select_target""",
     "engine.operation": "InsertOp",
     "search.filter": "evaluate_mask",
+    "storage.data_file": "pq",
     "storage.delta_index:DeltaIndex": "is_deleted snapshot",
     "storage.manifest:Manifest": "save list_partitions get_data_files get_delta_files _data_dir",
     "storage.memtable:MemTable": """

@@ -13,10 +13,18 @@ from milvus_lite.adapter.grpc.servicer import MilvusServicer
 from milvus_lite.db import MilvusLite
 from milvus_lite.engine import collection as engine
 from milvus_lite.exceptions import MilvusLiteError
+from milvus_lite.storage import data_file
 from milvus_lite.storage.memtable import MemTable
 from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
-from memstream_workers.stores.hot.lite import compaction, durability, insert, memtable, query
+from memstream_workers.stores.hot.lite import (
+    compaction,
+    durability,
+    insert,
+    memtable,
+    parquet,
+    query,
+)
 from memstream_workers.stores.hot.lite.process import SPREADS, SYNCED
 from memstream_workers.stores.hot.lite.turn import InTurns, end_turn
 from memstream_workers.support.logging import take_over_logging
@@ -60,6 +68,7 @@ class _Servicer(MilvusServicer):  # type: ignore[misc]
 
 def _patch(*, child: bool) -> None:
     MemTable.apply_insert, MemTable.flush = memtable.apply_insert, memtable.flush
+    data_file.pq = parquet
     engine.Collection.query, engine.Collection.get = query.query, query.get
     engine.Collection._bg_compact_and_index = compaction.merge_files
     # Every search walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
