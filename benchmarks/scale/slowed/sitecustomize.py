@@ -16,6 +16,7 @@ from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.refine import Refiner
 from memstream_workers.services.dreaming.dreamer import Dreamer
 from memstream_workers.services.tiering.passes import Tiering
+from memstream_workers.stores.log.base import FILLER
 from memstream_workers.stores.log.kafka.intake import Intake
 
 _FOLDER = Path(os.environ["SLOWED_FOLDER"])
@@ -38,14 +39,14 @@ def _sink(role: str, items: list[str], *, slow: bool = True) -> None:
 
 async def _handle(self, messages, handle=Intake.handle):
     _sink("intake", [json.loads(message.value)["id"] for message in messages], slow=False)
-    await handle(self, messages)
+    return await handle(self, messages)
 
 
 async def _apply(self, entries, apply=Ingest.apply):
-    found = [records.decode(entry.value) for entry in entries]
+    found = [records.decode(entry.value) for entry in entries if entry.value != FILLER]
     ids = [e.content.id for r in found if isinstance(r, records.Events) for e in r.events]
     await asyncio.to_thread(_sink, "ingest", ids)
-    await apply(self, entries)
+    return await apply(self, entries)
 
 
 def _embed(self, contents, embed=Refiner._embed):
