@@ -113,3 +113,17 @@ def test_an_edit_during_a_pass_costs_no_second_request(parts, scope):
     say(server, scope, "a I keep bees.")
     assert notes.dream(scope).added == 1 and added.is_set()
     assert len(texts(notes, scope)) == 2 and len(model.requests) == 1
+
+
+def test_a_pass_reads_again_if_the_categories_changed_meanwhile(parts, scope):
+    server, model, notes = parts
+
+    def add_category_while_dreaming():
+        category = {"name": "hives", "description": "Anything on apiculture.", "path": "hives.md"}
+        notes.set_categories(scope, [category])
+        return found()
+
+    model.steps.extend([add_category_while_dreaming, found(("I keep bees.", 1))])
+    say(server, scope, "a I keep bees.")
+    assert notes.dream(scope).added == 1
+    assert ["apiculture" in str(request) for request in model.requests] == [False, True]

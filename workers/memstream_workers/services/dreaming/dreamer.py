@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from memstream.errors import Unavailable
 from memstream_workers.domain import identity
+from memstream_workers.domain.categories import Category
 from memstream_workers.domain.documents import Checkpoint, Latest, Switches
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
@@ -36,6 +37,7 @@ _BUSY = "the scope kept changing under the pass; try again"
 class _Batch:
     episodes: list[Memory]
     keys: frozenset[str]
+    categories: list[Category]
     reading: Extraction
 
 
@@ -155,7 +157,8 @@ class Dreamer:
         if not {stored.header.version for stored in wanted} >= {s.header.version for s in taken}:
             raise Moved("episodes changed while they were being read")
         versions = frozenset(f"{s.header.key} {s.header.version}" for s in wanted)
-        if last is not None and last.keys == versions:
+        own, tenants = await in_force(self._scopes, scope, snapshot)
+        if last is not None and (last.keys, last.categories) == (versions, own + tenants):
             return last  # The proposal lost a race. The model need not be asked again.
         new = frozenset(stored.header.key for stored in wanted)
         episodes = await read_all(self._scopes, scope, wanted)
@@ -168,11 +171,10 @@ class Dreamer:
         }
         around = await self._scopes.state(scope, lambda s: neighbours(s, episodes, new | barred))
         context = await read_all(self._scopes, scope, around)
-        own, tenants = await in_force(self._scopes, scope, snapshot)
         subjects = plan.subjects(snapshot.statements)
         guidance = Guidance(subjects, own + tenants, insist=scope in self._failing)
         reading = await self._backend.read(plan.excerpts(episodes + context, new), guidance)
-        return _Batch(episodes, versions, reading)
+        return _Batch(episodes, versions, own + tenants, reading)
 
     async def _propose(
         self, scope: Scope, snapshot: NoteSnapshot, batch: _Batch, read: int, taken: int
