@@ -24,7 +24,7 @@ MAX_METADATA_KEYS = 256
 MAX_METADATA_DEPTH = 32
 
 Role = Literal["user", "assistant", "tool", "system"]
-# A dict passes at a tenth of the abstract class's cost.
+# A dict passes without the abstract class's slower check.
 _MAPPINGS = (dict, Mapping)
 
 
