@@ -125,6 +125,28 @@ def test_a_retired_note_is_brought_back_until_something_later_retires_it(deploym
         notes.restore_note(f"{scope}-other", past.id)
 
 
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("I live in Derby.", "I live in Leeds."),
+        ("I like jazz.", "I don't like jazz any more."),
+        ("We decided that the pool size is 10.", "We decided that the pool size is now 50."),
+        ("Send logs to Ana and bills to Ben.", "Send logs to Ben and bills to Ana."),
+    ],
+)
+def test_notes_written_under_different_subjects_never_retire_each_other(
+    embedded, scope, first, second
+):
+    def left(scope, *subjects):
+        for text, subject in zip((first, second), subjects, strict=True):
+            embedded.client.add_note(scope, text, subject=subject)
+        embedded.client.dream(scope)
+        return set(texts(embedded.client, scope))
+
+    assert left(f"{scope}-unnamed", None, None) == {second}
+    assert left(scope, "north", "south") == {first, second}
+
+
 def test_an_earlier_text_is_brought_back_in_place_of_the_present_one(embedded, scope):
     note = embedded.client.add_note(scope, "Bay 1")
     embedded.client.update_note(scope, note.id, 1, text="Bay 2")

@@ -53,6 +53,9 @@ def retires(new: Said, old: Said) -> bool:
     if theirs.sense is None and theirs.status == "superseded" and theirs.successor == ours.id:
         # Other rules decided this. It stands until its episode is dreamt again.
         return True
+    if ours.origin == theirs.origin == "explicit" and ours.subject and theirs.subject:
+        # The caller said that they are about different things, which outranks any reading.
+        return False
     if new.wording == old.wording or "lesson" in (ours.kind, theirs.kind):
         return False
     same_person = _who(new) == _who(old)
