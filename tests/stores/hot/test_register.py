@@ -14,7 +14,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.rows import Overview, Row
 from memstream_workers.domain.tally import Tally
 from memstream_workers.services.tiering.rota import Rota
-from memstream_workers.stores.hot import selections
+from memstream_workers.stores.hot import paging, selections
 from memstream_workers.stores.hot.milvus import Milvus, Table
 from memstream_workers.stores.hot.store import HotStore
 
@@ -72,15 +72,16 @@ def many(milvus, stored):
 
 @pytest.fixture
 def rows_read(milvus, monkeypatch):
-    """By filter, since a server is asked each question twice."""
-    query, counts = milvus.client.query, {}
+    """Of each query. Nothing writes meanwhile, so a server need not be asked twice."""
+    query, counts = milvus.client.query, []
 
     def counted(*args, **options):
-        counts[options["filter"]] = len(found := query(*args, **options))
+        counts.append(len(found := query(*args, **options)))
         return found
 
+    monkeypatch.setattr(paging, "agreed", lambda read: read())
     monkeypatch.setattr(milvus.client, "query", counted)
-    return counts.values()
+    return counts
 
 
 @pytest.mark.milvus
@@ -93,7 +94,7 @@ def test_pages_give_every_scope_and_the_accounts_their_sums(many, stored):
 def test_finding_due_work_reads_no_other_scope(many, stored, rows_read):
     due = many.register.select(selections.to_visit("p", now=100))
     assert due == {key: each for key, each in stored.items() if each.due < 100}
-    assert list(rows_read) == [SCOPES // 100]
+    assert rows_read == [SCOPES // 100]
     assert len(many.register.select(selections.to_visit("another policy", now=0))) == SCOPES
 
 
