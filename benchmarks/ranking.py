@@ -1,4 +1,4 @@
-"""Fits the weights of `search/shortlist.py`, and scores them with each conversation left out.
+"""Fits the weights of `ranking/rescoring.py`, and scores them with each conversation left out.
 
     python -m benchmarks.ranking SETS --cache DIR [--write]
 
@@ -17,11 +17,11 @@ from scipy.optimize import minimize
 
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.index.index import Index
 from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
-from memstream_workers.search import shortlist
-from memstream_workers.search.index import Index
-from memstream_workers.search.query import Query
-from memstream_workers.search.ranking import Ranking
+from memstream_workers.ranking import rescoring
+from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.ranking import Ranking
 from memstream_workers.services.evaluation import Question, find_sets
 
 SEED = 0
@@ -128,7 +128,7 @@ def _fit(cases, unit):
 
 
 def _padded(arrays):
-    padded = np.zeros((len(arrays), shortlist.SIZE, *arrays[0].shape[1:]))
+    padded = np.zeros((len(arrays), rescoring.SIZE, *arrays[0].shape[1:]))
     for row, array in zip(padded, arrays, strict=True):
         row[: len(array)] = array
     return padded
@@ -170,7 +170,7 @@ def main():
     weights = json.dumps(fit(cases), indent=2) + "\n"
     print(weights)
     if options.write:
-        Path(shortlist.__file__).with_name("weights.json").write_text(weights)
+        Path(rescoring.__file__).with_name("weights.json").write_text(weights)
 
 
 if __name__ == "__main__":

@@ -10,16 +10,16 @@ import pytest
 
 from memstream import wire
 from memstream_workers.domain.identity import memory_key
+from memstream_workers.index.segment import Piece
+from memstream_workers.index.sessions import list_sessions
+from memstream_workers.ranking.query import Query
 from memstream_workers.scopes import excerpts, hot_pieces
 from memstream_workers.scopes.sketched import Sketched
-from memstream_workers.search.pieces import Piece
-from memstream_workers.search.query import Query
-from memstream_workers.search.sessions import list_sessions
-from memstream_workers.search.terms import query_terms
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.tiering import sketching
 from memstream_workers.stores.cold import annex
 from memstream_workers.stores.hot.milvus import Table
+from memstream_workers.text.terms import query_terms
 from support.decoding import files_holding
 
 WORDS = re.findall(

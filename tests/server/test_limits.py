@@ -8,11 +8,11 @@ from pymilvus import DataType
 
 from memstream.errors import SetupError
 from memstream_workers.domain.rows import Overview, Row
-from memstream_workers.search.quick import INDEX_DIM
 from memstream_workers.stores.hot import layout
 from memstream_workers.stores.hot import milvus as tables
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.support.retry import until_available
+from memstream_workers.text.quick import INDEX_DIM
 
 pytestmark = pytest.mark.milvus
 

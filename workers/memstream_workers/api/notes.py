@@ -19,7 +19,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.note import Statement, families
 from memstream_workers.domain.records import SetSwitches
 from memstream_workers.extraction import tree
-from memstream_workers.search.paging import page_of
+from memstream_workers.index.paging import page_of
 from memstream_workers.services.dreaming.account import account
 from memstream_workers.services.notes import editing
 from memstream_workers.services.notes.snapshot import read_notes

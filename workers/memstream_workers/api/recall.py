@@ -9,7 +9,7 @@ from memstream import wire
 from memstream.events import Name
 from memstream.times import from_epoch
 from memstream_workers.api.dependencies import Api, Who, reply
-from memstream_workers.search.sessions import list_sessions, read_session
+from memstream_workers.index.sessions import list_sessions, read_session
 from memstream_workers.services import present
 
 router = APIRouter(prefix="/v1")

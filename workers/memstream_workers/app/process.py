@@ -25,9 +25,9 @@ from memstream_workers.app.wiring import Parts, open_parts
 from memstream_workers.models.rerank import load_reranker
 from memstream_workers.roles import dreaming as dreaming
 from memstream_workers.roles.monitor import Monitor
-from memstream_workers.search.quick import quick_embedder
 from memstream_workers.stores.log.base import LogReplaced
 from memstream_workers.support.logging import configure_logging
+from memstream_workers.text.quick import quick_embedder
 
 logger = logging.getLogger(__name__)
 

@@ -10,17 +10,17 @@ from numpy.typing import NDArray
 
 from memstream_workers.domain.memory import Memory, Place
 from memstream_workers.domain.policy import SEGMENT_CHARS, SEGMENT_ROWS
+from memstream_workers.index.index import EPISODE, UNSEARCHED, Index
+from memstream_workers.index.paging import place_of
+from memstream_workers.index.postings import Ints
+from memstream_workers.index.sketch import HOT
+from memstream_workers.ranking import sift
+from memstream_workers.ranking.listing import Listing
+from memstream_workers.ranking.pool import Mask, Pool, content_filter
+from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.threads import HOPS, Thread, subjects_of
 from memstream_workers.scopes.sketched import Sketched
-from memstream_workers.search import sift
-from memstream_workers.search.identifiers import identifier_terms
-from memstream_workers.search.index import EPISODE, UNSEARCHED, Index
-from memstream_workers.search.listing import Listing
-from memstream_workers.search.paging import place_of
-from memstream_workers.search.pool import Mask, Pool, content_filter
-from memstream_workers.search.postings import Ints
-from memstream_workers.search.query import Query
-from memstream_workers.search.sketch import HOT
-from memstream_workers.search.threads import HOPS, Thread, subjects_of
+from memstream_workers.text.identifiers import identifier_terms
 
 _CANDIDATES = 128
 """A few more than get the ranker's closer look."""

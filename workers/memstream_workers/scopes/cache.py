@@ -11,10 +11,10 @@ from memstream_workers.domain.memory import Memory, Vectors
 from memstream_workers.domain.packing import unpack
 from memstream_workers.domain.rows import SEGMENT, Overview
 from memstream_workers.domain.state import ScopeState, Stored, T
+from memstream_workers.index.index import Index
 from memstream_workers.scopes.feed import ChangeFeed
 from memstream_workers.scopes.shelf import Shelf, Slot, Want
 from memstream_workers.scopes.store import Store
-from memstream_workers.search.index import Index
 
 _STATE_BYTES = 3000
 _MEMORY_BYTES = 800

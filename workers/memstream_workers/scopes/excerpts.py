@@ -11,11 +11,11 @@ from memstream.errors import Unavailable
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.rows import Overview
+from memstream_workers.index.index import Index
 from memstream_workers.scopes.big import BigScope
 from memstream_workers.scopes.cache import ScopeCache, state_bytes
 from memstream_workers.scopes.shelf import Slot, Want
 from memstream_workers.scopes.sketched import Sketched
-from memstream_workers.search.index import Index
 
 logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from memstream_workers.domain.memory import PackedMemory
 from memstream_workers.domain.policy import SEGMENT_CHARS, SEGMENT_ROWS
 from memstream_workers.domain.rows import MEMORY, Row
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.index.segment import Piece
 from memstream_workers.scopes.store import Store
-from memstream_workers.search.pieces import Piece
 from memstream_workers.stores.cold.hot_pieces import HotPiece, HotPieces
 from memstream_workers.stores.hot.store import HotStore
 

@@ -13,14 +13,14 @@ from memstream_workers.domain.memory import Memory, PackedMemory, Tier
 from memstream_workers.domain.packing import unpack
 from memstream_workers.domain.rows import DEEP, MEMORY, SEGMENT, TOMBSTONE, USE, Listing
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.index.postings import Ints
+from memstream_workers.index.sketch import HOT, Sketch
+from memstream_workers.ranking.query import Query
 from memstream_workers.scopes import hot_pieces
 from memstream_workers.scopes.store import Store, superseded
-from memstream_workers.search.postings import Ints
-from memstream_workers.search.query import Query
-from memstream_workers.search.quick import quick_embedder
-from memstream_workers.search.sketch import HOT, Sketch
 from memstream_workers.stores.cold.segments import Damaged, Indexed, Reader
 from memstream_workers.support.turns import give_way
+from memstream_workers.text.quick import quick_embedder
 
 _ROWS_AT_ONCE = 1000
 _USE_BYTES = 150

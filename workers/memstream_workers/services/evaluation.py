@@ -17,7 +17,7 @@ from memstream.events import Name, explain, parse_event
 from memstream.jsonio import split_values
 from memstream.times import Time
 from memstream.wire import Layer, QueryText
-from memstream_workers.search.tokens import count_tokens
+from memstream_workers.text.tokens import count_tokens
 
 T = TypeVar("T")
 M = TypeVar("M", bound=BaseModel)

@@ -8,11 +8,11 @@ from memstream.errors import Unavailable
 from memstream_workers.domain.feedback import sketch
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.records import Feedback
-from memstream_workers.search.query import Query
-from memstream_workers.search.quick import quick_embedder
+from memstream_workers.ranking.query import Query
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.recall import Recall
 from memstream_workers.services.writing import Writing
+from memstream_workers.text.quick import quick_embedder
 
 
 async def give(

@@ -18,10 +18,10 @@ from memstream_workers.domain.memory import UNSEARCHED, Memory
 from memstream_workers.domain.note import Statement, callers_metadata
 from memstream_workers.domain.records import Forget
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.index.index import EPISODE, Index
+from memstream_workers.ranking.listing import Listing, Phrase
 from memstream_workers.scopes.big import BigScope
 from memstream_workers.scopes.feed import of_scopes
-from memstream_workers.search.index import EPISODE, Index
-from memstream_workers.search.listing import Listing, Phrase
 from memstream_workers.services import present, queries
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import to_cursor

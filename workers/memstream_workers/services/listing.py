@@ -6,8 +6,8 @@ from memstream.curating import ListRequest, MemoryPage
 from memstream.errors import NotFound
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.memory import Place
-from memstream_workers.search.listing import Listing
-from memstream_workers.search.paging import cursor_at, place_of
+from memstream_workers.index.paging import cursor_at, place_of
+from memstream_workers.ranking.listing import Listing
 from memstream_workers.services import present, queries
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.recall import Recall

@@ -8,7 +8,7 @@ from memstream.times import from_epoch
 from memstream_workers.domain import importance
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
-from memstream_workers.search.query import Ranked
+from memstream_workers.ranking.query import Ranked
 
 
 def memory(scope: Scope, stored: Memory, span: tuple[int, int] | None = None) -> wire.Memory:

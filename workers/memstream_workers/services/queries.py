@@ -7,7 +7,7 @@ from datetime import datetime
 from memstream import wire
 from memstream.times import parse_zone
 from memstream_workers.domain.filters import condition_of
-from memstream_workers.search.query import Query
+from memstream_workers.ranking.query import Query
 
 
 def filtered(request: wire.Filters, text: str = "") -> Query:

@@ -14,24 +14,24 @@ from more_itertools import flatten
 
 from memstream import wire
 from memstream.times import from_epoch
+from memstream_workers.context import recap
+from memstream_workers.context.builder import BuiltContext, Part, build_context
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory, Vectors
+from memstream_workers.index.index import Index
+from memstream_workers.index.sessions import around
 from memstream_workers.models.loader import ModelLoader
 from memstream_workers.models.rerank import CANDIDATES, Reranker
+from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.ranking import rank
+from memstream_workers.ranking.timeline import timeline
 from memstream_workers.scopes.cache import ScopeCache, View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.excerpts import Excerpts, Pick, Size
 from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
-from memstream_workers.search import recap
-from memstream_workers.search.context import BuiltContext, Part, build_context
-from memstream_workers.search.index import Index
-from memstream_workers.search.query import Query
-from memstream_workers.search.ranking import rank
-from memstream_workers.search.sessions import around
-from memstream_workers.search.timeline import timeline
 from memstream_workers.services import present, queries
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import from_cursor

@@ -9,7 +9,7 @@ from memstream.curating import ScopeList, ScopeOrder, ScopeSummary
 from memstream.errors import InvalidInput
 from memstream.times import from_epoch
 from memstream_workers.domain.rows import Overview
-from memstream_workers.search.paging import cursor_at, place_of
+from memstream_workers.index.paging import cursor_at, place_of
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.census import Census
 from memstream_workers.stores.hot import selections

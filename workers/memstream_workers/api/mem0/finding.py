@@ -10,8 +10,8 @@ from memstream_workers.api.mem0.filters import Filter
 from memstream_workers.api.mem0.shapes import locate
 from memstream_workers.domain.identity import Scope, memory_key
 from memstream_workers.domain.memory import Memory
-from memstream_workers.search.listing import Listing
-from memstream_workers.search.query import Query
+from memstream_workers.ranking.listing import Listing
+from memstream_workers.ranking.query import Query
 from memstream_workers.services import present
 from memstream_workers.services.caller import Caller, Level
 

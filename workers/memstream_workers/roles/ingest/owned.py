@@ -18,7 +18,7 @@ from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.deadlines import Deadlines
 from memstream_workers.scopes.cache import state_bytes
 from memstream_workers.scopes.store import Store
-from memstream_workers.search.quick import INDEX_DIM
+from memstream_workers.text.quick import INDEX_DIM
 
 HUGE = 5000
 """From this many memories on, loading a scope or going through it would delay its neighbours."""

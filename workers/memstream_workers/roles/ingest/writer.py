@@ -18,9 +18,9 @@ from memstream_workers.domain.records import Events, Record, Refined, Tidy
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
 from memstream_workers.scopes.store import Store
-from memstream_workers.search.quick import quick_embedder
 from memstream_workers.stores.cold.segments import Damaged, TooNew
 from memstream_workers.support import metrics
+from memstream_workers.text.quick import quick_embedder
 
 logger = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from memstream_workers.domain import rows
 from memstream_workers.domain.memory import PackedMemory
-from memstream_workers.search.pieces import Piece
+from memstream_workers.index.segment import Piece
 
 _START = 4
 _MAGIC = b"\0annex\0\0"

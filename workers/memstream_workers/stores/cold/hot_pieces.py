@@ -11,7 +11,7 @@ from typing import NamedTuple
 import msgspec
 
 from memstream.errors import NotFound
-from memstream_workers.search.pieces import Piece
+from memstream_workers.index.segment import Piece
 from memstream_workers.stores.cold.annex import sealed, unsealed
 from memstream_workers.stores.cold.buckets import Bucket
 

@@ -19,7 +19,7 @@ from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
 from memstream_workers.domain.memory import Content, Header, PackedMemory
 from memstream_workers.domain.state import Stored
-from memstream_workers.search.pieces import Piece
+from memstream_workers.index.segment import Piece
 from memstream_workers.stores.cold import annex
 from memstream_workers.stores.cold.buckets import Bucket
 from memstream_workers.stores.cold.hot_pieces import HotPieces

@@ -10,10 +10,10 @@ from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
 from memstream_workers.domain.rows import Overview, Row
-from memstream_workers.search.quick import INDEX_DIM
 from memstream_workers.stores.hot.bookkeeping import Bookkeeper
 from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
 from memstream_workers.stores.hot.register import Register, read_overviews
+from memstream_workers.text.quick import INDEX_DIM
 
 _KEYS = _FORMAT_KEY, _MARK_KEY, _ARRANGED_KEY = "format-1", "identity-1", "partitions-1"
 _MOVED_AT_ONCE = 1000

@@ -1,0 +1,49 @@
+"""Invented memories for the tests of ranking."""
+
+import itertools
+from datetime import UTC, datetime
+
+from memstream_workers.domain.identity import memory_key
+from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.index.index import Index
+from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.ranking import rank
+
+DAY = 86400
+NOW = datetime(2026, 3, 18, 12, tzinfo=UTC).timestamp()  # A Wednesday.
+
+_versions = itertools.count(1)
+
+
+def memory(id, text, *, time=NOW - DAY, deep=None, layer="episode", header=None, **content):
+    version = next(_versions)
+    head = Header(memory_key(id), version, version, "", NOW, NOW, layer, **(header or {}))
+    return Memory(head, Content(id, text, time, **content), deep)
+
+
+def filler(count=50, **content):
+    people = ["The courier", "Our accountant", "A neighbour", "The foreman", "My aunt"]
+    deeds = ["repainted", "measured", "photographed", "borrowed", "insured", "polished", "sold"]
+    things = ["the fence", "a canoe", "two ladders", "the trumpet", "an easel", "the awning"]
+    return [
+        memory(f"filler-{n}", f"{people[n % 5]} {deeds[n % 7]} {things[n % 6]}.", **content)
+        for n in range(count)
+    ]
+
+
+def index_of(*memories):
+    index = Index()
+    index.put(memories)
+    return index
+
+
+def query(text, **options):
+    return Query(text, **{"now": NOW, "clock": NOW, **options})
+
+
+def search(index, text, **options):
+    return rank([index], query(text, **options))
+
+
+def found(index, text, **options):
+    return [hit.memory.content.id for hit in search(index, text, **options)]

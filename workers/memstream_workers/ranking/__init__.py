@@ -1,0 +1,1 @@
+"""Putting a scope's memories in order for a query."""

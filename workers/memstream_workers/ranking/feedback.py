@@ -1,0 +1,63 @@
+"""How far callers' feedback moves a score. Being returned moves nothing."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from memstream_workers.domain.feedback import MAX_SKETCH_BYTES, Vote, standing
+from memstream_workers.domain.memory import Vectors
+from memstream_workers.ranking.pool import Floats, Pool
+from memstream_workers.ranking.query import Query
+from memstream_workers.text.quick import quick_embedder
+
+PRAISE, BLAME = 0.1, 0.6
+"""The most of its own score that a memory's standing adds or takes, for any query."""
+SAME_QUERY = 0.25
+"""The most that votes on a like query add or take, as a fraction of the best score."""
+QUICK_LIKENESS, DEEP_LIKENESS = (0.85, 0.97), (0.8, 0.95)
+"""The cosines at which two queries begin to count as alike, and count as the same."""
+
+
+def feedback_signal(pool: Pool, query: Query, earned: Floats) -> Floats:
+    """What to add to the scores that the memories have `earned` by other signals."""
+    signal = np.zeros(len(pool))
+    judged = np.flatnonzero(pool.column("judged"))
+    if not len(judged):
+        return signal
+    each = [pool.header(at).votes for at in judged.tolist()]
+    # What helped with one query says nothing of another. What is wrong is so for all.
+    general_votes = ([v for v in votes if not v.quick or v.verdict == "wrong"] for votes in each)
+    standings = np.array(list(map(standing, general_votes)))
+    general = np.where(standings > 0, PRAISE, BLAME) * standings * np.maximum(earned[judged], 0)
+
+    votes = [vote for own in each for vote in own]
+    owners = np.repeat(np.arange(len(each)), list(map(len, each)))
+    weights = _likeness(votes, query) * [1 if v.verdict == "helpful" else -1 for v in votes]
+    # The likest query on each side speaks, so many vague likenesses add up to nothing.
+    helped, failed = np.zeros(len(each)), np.zeros(len(each))
+    np.maximum.at(helped, owners, weights)
+    np.minimum.at(failed, owners, weights)
+    signal[judged] = general + SAME_QUERY * max(float(earned.max()), 1) * (helped + failed)
+    return signal
+
+
+def _likeness(votes: Sequence[Vote], query: Query) -> Floats:
+    """From 0 to 1. A sketch by another deep model is like nothing, and the quick one decides."""
+    quick = quick_embedder().embed([query.head])[0]
+    likeness = np.interp(_cosines([vote.quick for vote in votes], quick), QUICK_LIKENESS, (0, 1))
+    if query.deep is not None:
+        cosines = _cosines([vote.deep for vote in votes], query.deep)
+        likeness = np.maximum(likeness, np.interp(cosines, DEEP_LIKENESS, (0, 1)))
+    return np.asarray(likeness)
+
+
+def _cosines(sketches: Sequence[bytes], vector: Vectors) -> Floats:
+    """Estimates, and zero for a sketch of another size."""
+    vector = vector[: 8 * MAX_SKETCH_BYTES]
+    size = -(-len(vector) // 8)
+    usable = [number for number, sketch in enumerate(sketches) if len(sketch) == size]
+    packed = np.frombuffer(b"".join(sketches[number] for number in usable), np.uint8)
+    bits = np.unpackbits(packed.reshape(-1, size), axis=1, count=len(vector))
+    cosines = np.zeros(len(sketches))
+    cosines[usable] = (2 * bits.astype(np.float32) - 1) @ vector
+    return cosines / max(float(np.abs(vector).sum()), 1e-9)

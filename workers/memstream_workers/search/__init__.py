@@ -1,1 +1,0 @@
-"""Ranking and context over in-memory views of scopes. Nothing here does I/O."""

@@ -1,0 +1,1 @@
+"""Reading text: words, stems, sentences, questions, identifiers and dates. It does no I/O."""
