@@ -75,9 +75,13 @@ class Encoder:
         vectors would depend on its companions.
         """
         ids, spans = self.tokenize(text)
+        return self.states(ids), spans
+
+    def states(self, ids: list[int]) -> Vectors:
         rows = self._table[ids]
         tokens = rows["values"] * rows["scale"][:, None]
-        return self._session.run(None, {"tokens": tokens[None]})[0][0], spans
+        states: Vectors = self._session.run(None, {"tokens": tokens[None]})[0][0]
+        return states
 
 
 def open_session(graph: str | Path) -> Any:
