@@ -15,7 +15,7 @@ from pathlib import Path
 
 from memstream import Client
 from memstream_workers.cli.scratch import scratch_server
-from memstream_workers.services.evaluation import Question, find_sets, loaded, percent
+from memstream_workers.evaluation.recall import Question, find_sets, loaded, percent
 from memstream_workers.text.stopwords import STOP_WORDS
 
 _READ, _COUNTED = 20, 10

@@ -17,12 +17,12 @@ from scipy.optimize import minimize
 
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.evaluation.recall import Question, find_sets
 from memstream_workers.index.index import Index
 from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
 from memstream_workers.ranking import rescoring
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import Ranking
-from memstream_workers.services.evaluation import Question, find_sets
 
 SEED = 0
 LIMIT = 10

@@ -1,7 +1,7 @@
 """What scopes that lie idle cost each process: one cluster, measured as it gains more of them.
 
 One scope on each partition is written, refined and dreamt. The rest are copies of their
-overviews, last written a month ago and put straight into Milvus. They have no rows.
+scope metadata, last written a month ago and put straight into Milvus. They have no rows.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from benchmarks.scale.common import (
     texts,
 )
 from memstream_workers.domain.identity import DEFAULT_TENANT, Scope, slot
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.support.retry import until_available
 from support.deployment import Deployment, eventually
 from support.stack import isolate
@@ -46,10 +46,10 @@ def _timed(work: Callable[[], object]) -> float:
 def _copy(live: Deployment, originals: list[str], numbers: range) -> None:
     """A copy is on its original's partition, where its positions hold."""
     hot = hot_store(live)
-    stored = hot.overviews(Scope(DEFAULT_TENANT, name).key for name in originals)
-    by_partition = {slot(key, PARTITIONS): overview for key, overview in stored.items()}
+    stored = hot.scope_metas(Scope(DEFAULT_TENANT, name).key for name in originals)
+    by_partition = {slot(key, PARTITIONS): scope_meta for key, scope_meta in stored.items()}
 
-    def copy(number: int) -> tuple[str, Overview]:
+    def copy(number: int) -> tuple[str, ScopeMetadata]:
         scope = Scope(DEFAULT_TENANT, f"user-{number}")
         original = by_partition[slot(scope.key, PARTITIONS)]
         then = original.log_time - _MONTH_S - number
@@ -60,7 +60,7 @@ def _copy(live: Deployment, originals: list[str], numbers: range) -> None:
 
     with closing(hot.milvus):
         for some in chunked(numbers, 4000):
-            patiently(partial(hot.register.write, dict(map(copy, some)), {}, PARTITIONS))
+            patiently(partial(hot.metadata_table.write, dict(map(copy, some)), {}, PARTITIONS))
         patiently(partial(hot.arrange, PARTITIONS, afresh=True))
 
 

@@ -28,7 +28,7 @@ from benchmarks.scale.common import (
     spread_scopes,
 )
 from benchmarks.speed.tools import generate, timed
-from memstream_workers.services.evaluation import LabelledSet, find_sets
+from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from memstream_workers.text.quick import INDEX_DIM, quick_embedder
 from support.deployment import Deployment, eventually
 from support.stack import isolate

@@ -13,8 +13,8 @@ from pathlib import Path
 from benchmarks.speed import growth, report, versus
 from benchmarks.speed.peers import hindsight, measure, mem0
 from benchmarks.speed.plot import plot
+from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from memstream_workers.models.deep import DEFAULT_MODEL, ENGLISH_MODEL
-from memstream_workers.services.evaluation import LabelledSet, find_sets
 
 _ALONE = {
     part.__name__: part

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.speed.tools import generate, searchable_rate, server
+from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from memstream_workers.extraction import clauses
 from memstream_workers.models.note_model import NoteModel
-from memstream_workers.services.evaluation import LabelledSet, find_sets
 
 
 def sentences_a_cpu_second(labelled: LabelledSet) -> int:

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks.speed.tools import generate, searchable_rate, server
-from memstream_workers.services.evaluation import find_sets
+from memstream_workers.evaluation.recall import find_sets
 
 
 def main() -> None:

@@ -12,7 +12,7 @@ from benchmarks.speed.tools import (
     server,
 )
 from memstream import Client
-from memstream_workers.services.evaluation import LabelledSet, wait_until_refined
+from memstream_workers.evaluation.recall import LabelledSet, wait_until_refined
 
 
 def _asked(labelled: LabelledSet, scopes: list[str], count: int) -> list[tuple[str, str]]:

@@ -29,10 +29,10 @@ from memstream_workers.domain.records import (
     Refined,
     SetSwitches,
 )
+from memstream_workers.evaluation.recall import LabelledSet
 from memstream_workers.models.deep import DeepModel
 from memstream_workers.scopes import hot_pieces
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.evaluation import LabelledSet
 
 _SESSION_TURNS = 20
 _SENT_AT_ONCE = 1000

@@ -20,11 +20,11 @@ from memstream import Client
 from memstream_workers.cli.scratch import scratch_server
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.packing import unpack
+from memstream_workers.evaluation.recall import LabelledSet, Question, find_sets, percent
 from memstream_workers.index.index import Index
 from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import rank
-from memstream_workers.services.evaluation import LabelledSet, Question, find_sets, percent
 
 _SENTENCES = 8000
 _WARM_SEARCHES = 40

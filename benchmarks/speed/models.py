@@ -22,10 +22,10 @@ from memstream import Client, Event
 from memstream_workers.cli.scratch import scratch_server
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.speech import is_users
+from memstream_workers.evaluation.recall import find_sets, wait_until_refined
 from memstream_workers.extraction import clauses
 from memstream_workers.models.deep import DEFAULT_MODEL, DeepModel, load_deep_model
 from memstream_workers.models.note_model import NoteModel
-from memstream_workers.services.evaluation import find_sets, wait_until_refined
 from memstream_workers.support.threads import yield_cpu
 
 TARGET = 0.8

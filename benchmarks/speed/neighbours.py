@@ -24,7 +24,7 @@ from more_itertools import chunked
 from benchmarks.scale.common import own_stack
 from benchmarks.speed.tools import generate, searchable_rate, timed, until_idle
 from memstream import Client
-from memstream_workers.services.evaluation import LabelledSet, find_sets
+from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from support.deployment import Deployment, eventually
 from support.keyed import add_key
 from support.stack import Stack, isolate

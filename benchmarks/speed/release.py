@@ -13,7 +13,7 @@ from pathlib import Path
 from unittest import mock
 
 from benchmarks.speed import versus
-from memstream_workers.services.evaluation import find_sets
+from memstream_workers.evaluation.recall import find_sets
 
 _ROOT = Path(__file__).resolve().parents[2]
 

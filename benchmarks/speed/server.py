@@ -9,7 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.speed.tools import generate, searchable_rate, timed
-from memstream_workers.services.evaluation import LabelledSet, find_sets
+from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from support.deployment import Deployment
 from support.stack import Stack, isolate
 

@@ -13,7 +13,7 @@ import psutil
 
 from memstream import Client
 from memstream_workers.cli.scratch import scratch_server
-from memstream_workers.services.evaluation import LabelledSet
+from memstream_workers.evaluation.recall import LabelledSet
 
 
 class PeakMemory:

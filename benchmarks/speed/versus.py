@@ -9,8 +9,8 @@ from pymilvus import MilvusClient
 
 from benchmarks import ranking
 from benchmarks.speed.tools import search_p50_ms, searchable_rate, server, timed
+from memstream_workers.evaluation.recall import LabelledSet, wait_until_refined
 from memstream_workers.models.deep import load_deep_model
-from memstream_workers.services.evaluation import LabelledSet, wait_until_refined
 from memstream_workers.stores.hot.lite.process import LiteProcess
 from memstream_workers.text.quick import INDEX_DIM, quick_embedder
 

@@ -17,7 +17,7 @@ from memstream.errors import Unavailable
 from memstream_workers.app.connections import open_store
 from memstream_workers.app.doctor import examine
 from memstream_workers.app.settings import load_settings
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.stores.cold.buckets import open_bucket
 
 TOKEN = "root:Sesame-4471"
@@ -85,8 +85,8 @@ def settings_for(tls, token=TOKEN, ca="ca.pem"):
 def test_milvus_is_written_and_read_with_a_token_over_tls(tls):
     hot = open_store(settings_for(tls), tls.uri).hot
     try:
-        hot.put_overviews({"a" * 32: Overview("tenant", "scope", hot=3)})
-        assert hot.overviews(["a" * 32])["a" * 32].hot == 3
+        hot.put_scope_metas({"a" * 32: ScopeMetadata("tenant", "scope", hot=3)})
+        assert hot.scope_metas(["a" * 32])["a" * 32].hot == 3
     finally:
         hot.milvus.close()
 

@@ -13,7 +13,7 @@ from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings
 from memstream_workers.app.wiring import rules_of
 from memstream_workers.roles.ingest.recovery import Recovery
-from memstream_workers.scopes.belonging import join
+from memstream_workers.scopes.store_identity import join
 from support.bench import MODEL, Bench
 from support.decoding import files_holding
 from support.deployment import COMMAND, Deployment, free_port
@@ -158,7 +158,7 @@ async def test_segments_that_an_older_release_lost_track_of_are_kept_and_recover
     assert site.objects() == [segment]
     result = await site.verify()
     assert (result.ok, [problem.kind for problem in result.problems]) == (False, ["unlisted"])
-    assert site.parts.tiering.is_due(await site.overview(), site.clock.now)
+    assert site.parts.tiering.is_due(await site.scope_meta(), site.clock.now)
 
     await site.halt()
     assert (await site.recover()).memories == 3
@@ -182,8 +182,8 @@ async def test_a_scope_whose_name_no_ledger_gives_answers_to_it(site):
     await site.start()
     assert (await site.search("zqdx")).hits[0].id == "d"
     await site.tier()
-    overview = await site.overview()
-    assert (overview.scope, overview.cold) == (site.scope.name, 4)
+    scope_meta = await site.scope_meta()
+    assert (scope_meta.scope, scope_meta.cold) == (site.scope.name, 4)
     await site.halt()
 
 

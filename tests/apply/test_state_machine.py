@@ -185,7 +185,7 @@ class Machine:
         if afresh:
             self._compare(bench.store.load(bench.scope, bodies=True))
             if self.model:
-                head, tiers = await bench.overview(), [m.tier for m in self.model.values()]
+                head, tiers = await bench.scope_meta(), [m.tier for m in self.model.values()]
                 assert (head.hot, head.cold) == (tiers.count("hot"), tiers.count("cold"))
         await bench.parts.services.recall.views.state(bench.scope, self._compare)
 

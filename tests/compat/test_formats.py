@@ -16,7 +16,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.packing import unpack
-from memstream_workers.services.backup.validation import read_piece
+from memstream_workers.services.admin.backup.validation import read_piece
 from memstream_workers.stores.cold import segments
 from memstream_workers.stores.hot.milvus import Milvus
 from memstream_workers.stores.hot.store import HotStore

@@ -11,5 +11,5 @@ async def test_a_batch_over_many_scopes_reads_them_together(bench, monkeypatch):
     await bench.send(*(event | {"text": "second"} for event in events))
     await bench.settle()
     assert 0 < len(asked) < len(events) / 2
-    overviews = bench.hot.all_overviews().values()
-    assert {each.chars for each in overviews if each.scope.startswith(bench.scope.name)} == {6}
+    scope_metas = bench.hot.all_scope_metas().values()
+    assert {each.chars for each in scope_metas if each.scope.startswith(bench.scope.name)} == {6}

@@ -34,7 +34,7 @@ async def refill(bench):
     )
     running = asyncio.create_task(refiner.run())
     try:
-        while (await bench.overview()).unrefined_for(bench.model.id):
+        while (await bench.scope_meta()).unrefined_for(bench.model.id):
             assert not running.done(), running.result()
             await asyncio.sleep(0.05)
     finally:
@@ -62,7 +62,7 @@ async def test_another_size_and_then_another_of_the_same_size(bench, tmp_path):
     for model in later:
         bench.use(model, "changing")
         await bench.restart()
-        assert (await bench.overview()).unrefined_for(model.id) == 3
+        assert (await bench.scope_meta()).unrefined_for(model.id) == 3
         assert [stored.deep for stored in (await bench.memories()).values()] == [None] * 3
         assert (await bench.search("spare fuse")).hits[0].id == "fuse"
 

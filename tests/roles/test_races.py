@@ -159,7 +159,7 @@ def mirror_of(stage, confirmed_at):
     return news, texts
 
 
-@pytest.mark.parametrize("fails", ["put_overviews", "announce"])
+@pytest.mark.parametrize("fails", ["put_scope_metas", "announce"])
 async def test_a_crash_before_the_announcement(stage, monkeypatch, fails):
     stage.write("a", "first")
     news, texts = mirror_of(stage, time.monotonic() + 3600)
@@ -169,7 +169,7 @@ async def test_a_crash_before_the_announcement(stage, monkeypatch, fails):
         stage.apply(unannounced)
     else:
         with monkeypatch.context() as patch, pytest.raises(Unavailable):
-            patch.setattr(stage.store.hot, "put_overviews", fail)
+            patch.setattr(stage.store.hot, "put_scope_metas", fail)
             stage.apply(unannounced)
     assert await texts() == {"first"}
     news.on_applied(Applied(0, stage.offset, [stage.apply(unannounced)]))
@@ -267,7 +267,7 @@ def test_a_compaction_races_a_forget(stage):
     change = stage.do(AddSegment, name=compacted)
     assert stage.held() == {"b": ("kept", "cold")}
     assert [listing.name for listing in stage.state().segments()] == [compacted]
-    assert change.overview.due <= stage.clock
+    assert change.scope_meta.due <= stage.clock
 
 
 def test_a_new_generation_follows_the_old_whatever_the_clocks_say(stage):
@@ -376,5 +376,5 @@ async def test_a_worker_learns_that_a_stale_compaction_dropped_some_vectors(stag
     with_vectors = stage.store.cold.write(stage.scope.key, found).name
     changes += [stage.do(AddSegment, name=name) for name in (with_vectors, without_vectors)]
     news.on_applied(Applied(0, stage.offset, changes))
-    assert changes[-1].overview.unrefined == 1
+    assert changes[-1].scope_meta.unrefined == 1
     assert await headers.state(stage.scope, lambda state: len(state.unrefined)) == 1

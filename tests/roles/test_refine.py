@@ -44,7 +44,7 @@ async def test_a_late_worker_finds_its_work_and_a_failing_text_blocks_no_other(
         # It starts after the announcements went by, so only stored state can tell it what is due.
         parts.model.loaded = model
         tasks.append(group.create_task(parts.run_refine()))
-        while (await parts.directory.overview(scope)).unrefined > 1:
+        while (await parts.directory.scope_meta(scope)).unrefined > 1:
             await parts.feed.next(0.2)
         held, left = await parts.headers.state(scope, lambda s: (len(s.memories), [*s.unrefined]))
         for task in tasks:
@@ -69,7 +69,7 @@ async def test_long_texts_hold_up_no_other(tmp_path, monkeypatch):
         await parts.submitter.submit(Events.of(Scope("default", name), time.time(), events=events))
 
     async def refined(name):
-        while (await parts.directory.overview(Scope("default", name))).unrefined:
+        while (await parts.directory.scope_meta(Scope("default", name))).unrefined:
             await parts.feed.next(0.2)
 
     monkeypatch.setattr(model, "embed_memories", slow)

@@ -4,8 +4,8 @@ from benchmarks.speed import report
 from benchmarks.speed.peers import measure
 
 from memstream import Event
+from memstream_workers.evaluation.recall import LabelledSet, Question
 from memstream_workers.models.deep import DEFAULT_MODEL
-from memstream_workers.services.evaluation import LabelledSet, Question
 
 
 class Hoarder:

@@ -182,8 +182,8 @@ async def test_erasure_takes_a_text_and_its_terms_out_of_every_piece(bench):
 
     await bench.forget(ids=["cold", "hot"])
     await bench.parts.tiering.run_pass([bench.scope])
-    overview = await bench.overview()
-    assert overview.erased_through >= overview.last_removal
+    scope_meta = await bench.scope_meta()
+    assert scope_meta.erased_through >= scope_meta.last_removal
     assert term not in stored_terms(bench) and stored_terms(bench)
     assert files_holding(cold, SECRET) == []
 

@@ -7,7 +7,7 @@ import pytest
 from pymilvus import DataType
 
 from memstream.errors import SetupError
-from memstream_workers.domain.rows import Overview, Row
+from memstream_workers.domain.rows import Row, ScopeMetadata
 from memstream_workers.stores.hot import layout
 from memstream_workers.stores.hot import milvus as tables
 from memstream_workers.stores.hot.store import HotStore
@@ -49,9 +49,9 @@ def hot(milvus):
 def test_the_releases_collections_open_and_a_scopes_rows_are_found(hot):
     hot.rows.upsert([Row.of(f"{KEY}m{n}.1", "head") for n in range(10)])
     for position in (1, 2):
-        hot.put_overviews({KEY: Overview("tenant", "scope", position)})
+        hot.put_scope_metas({KEY: ScopeMetadata("tenant", "scope", position)})
     assert len(hot.rows.scan(KEY, bodies=False)[0]) == 10
-    assert hot.overviews([KEY])[KEY].position == 2
+    assert hot.scope_metas([KEY])[KEY].position == 2
 
 
 def test_more_bytes_than_a_reply_may_hold_are_read_whole(hot):

@@ -11,8 +11,8 @@ from memstream_workers.domain.documents import Switches
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.records import Saved, SetSwitches
 from memstream_workers.roles.dreaming import need
-from memstream_workers.services.backup import archive
-from memstream_workers.services.backup.validation import read_piece
+from memstream_workers.services.admin.backup import archive
+from memstream_workers.services.admin.backup.validation import read_piece
 from support.bench import DAY, vectors_of
 from support.deployment import eventually
 
@@ -62,7 +62,9 @@ async def test_a_copy_has_all_that_the_original_has_and_dreams_only_what_is_new(
     await bench.restart()
     assert await everything(bench) == original
     assert await bench.state(Switches.of) == Switches(recording=False)
-    assert need(await bench.overview(), schedule_of(bench.parts.settings), bench.clock.now) == "due"
+    assert (
+        need(await bench.scope_meta(), schedule_of(bench.parts.settings), bench.clock.now) == "due"
+    )
     assert (await dream(bench))["read"] == 1
 
     await bench.append(SetSwitches, recording=True)

@@ -10,8 +10,8 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import plain
 from memstream_workers.roles.ingest import owned
 from memstream_workers.scopes.store import Store
-from memstream_workers.services import pacing
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.write import pacing
 from support.logs import record
 
 
@@ -84,8 +84,8 @@ async def test_the_pass_after_a_forget_makes_ingest_read_nothing(bench, monkeypa
     loads, load_all = [], Store.load_all
     monkeypatch.setattr(Store, "load_all", lambda *a, **k: loads.extend(a[1]) or load_all(*a, **k))
     assert (await bench.parts.tiering.run_pass([bench.scope]))["scopes"] == 1
-    overview = await bench.overview()
-    assert overview.erased_through == overview.last_removal and bench.scope not in loads
+    scope_meta = await bench.scope_meta()
+    assert scope_meta.erased_through == scope_meta.last_removal and bench.scope not in loads
 
 
 async def test_forgets_that_later_ones_cover_leave_no_rows(bench):

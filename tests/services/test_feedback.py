@@ -1,8 +1,8 @@
 import pytest
 
 from memstream import wire
-from memstream_workers.services import feedback
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.write import feedback
 from support.decoding import files_holding
 
 ASKED = "where is the spare key"

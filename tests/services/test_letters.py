@@ -10,9 +10,9 @@ from memstream import NotFound
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import load_settings
 from memstream_workers.domain.log import Address, DeadLetter
-from memstream_workers.services import dead_letters
-from memstream_workers.services.dead_letters import Letters
-from memstream_workers.services.replays import Replays
+from memstream_workers.services.admin import dead_letters
+from memstream_workers.services.admin.dead_letters import Letters
+from memstream_workers.services.admin.replays import Replays
 from memstream_workers.stores.log.kafka.mapping import read_letter
 from support.deployment import eventually
 from support.logs import kafka_settings

@@ -5,7 +5,7 @@ import pytest
 from memstream.curating import ListRequest
 from memstream_workers.domain import policy
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.listing import list_memories
+from memstream_workers.services.read.listing import list_memories
 
 
 async def walk(bench, **options):

@@ -5,8 +5,8 @@ from functools import partial
 import pytest
 
 from memstream.errors import Unavailable
+from memstream_workers.services.admin.scope_list import list_scopes
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.scope_list import list_scopes
 
 NAMES = [f"{'Pier' if n % 2 else 'depot'} {n * 7 % 11}" for n in range(11)]
 
@@ -24,7 +24,9 @@ async def caller(bench, scope):
 
 async def test_pages_give_each_scope_once_and_in_order(bench, caller):
     async def listed(caller, containing, order):
-        ask = partial(list_scopes, bench.parts.services.census, caller, None, containing, order, 3)
+        ask = partial(
+            list_scopes, bench.parts.services.scope_stats, caller, None, containing, order, 3
+        )
         pages = [await ask(None)]
         while pages[-1].next:
             pages.append(await ask(pages[-1].next))
@@ -41,12 +43,12 @@ async def test_pages_give_each_scope_once_and_in_order(bench, caller):
 
 
 async def test_the_status_keeps_its_last_counts_through_an_outage(bench, caller, monkeypatch):
-    census = bench.parts.services.census
-    before = await census.standing(caller)
+    scope_stats = bench.parts.services.scope_stats
+    before = await scope_stats.standing(caller)
     assert (before.stats.hot, before.scopes, before.is_current) == (11, 11, True)
 
     def away(*_, **__):
         raise Unavailable("injected")
 
-    monkeypatch.setattr(bench.hot.register.table, "where", away)
-    assert await census.standing(caller) == before._replace(is_current=False)
+    monkeypatch.setattr(bench.hot.metadata_table.table, "where", away)
+    assert await scope_stats.standing(caller) == before._replace(is_current=False)

@@ -8,29 +8,31 @@ from memstream import _operating as wire
 from memstream.cli.screen import draw
 from memstream_workers.domain.log import Growth
 from memstream_workers.domain.records import Touch
-from memstream_workers.domain.rows import Overview
-from memstream_workers.services import waiting
-from memstream_workers.services.activity import Activity
+from memstream_workers.domain.rows import ScopeMetadata
+from memstream_workers.services.admin import waiting
+from memstream_workers.services.admin.activity import Activity
 from support.deployment import COMMAND, eventually, free_port
 
 
 def test_history_counts_new_episodes_and_works_the_tiers_back():
-    def overview(position, hot, cold, episode, accepted, tenant="a"):
+    def scope_meta(position, hot, cold, episode, accepted, tenant="a"):
         fields = {"last_episode": episode, "last_accepted": accepted}
-        return Overview(tenant, "s", position, hot=hot, cold=cold, **fields)
+        return ScopeMetadata(tenant, "s", position, hot=hot, cold=cold, **fields)
 
     def hear(new, now):
-        activity.hear(new.tenant, Growth.between(last.get(new.tenant, Overview("", "")), new), now)
+        activity.hear(
+            new.tenant, Growth.between(last.get(new.tenant, ScopeMetadata("", "")), new), now
+        )
         last[new.tenant] = new
 
     activity, last = Activity(100), {}
-    hear(overview(1, 10, 0, 1, 100.5), 101)
-    hear(overview(1, 10, 0, 1, 100.5), 102)  # Replayed.
-    hear(overview(1, 99, 0, 1, 50, "b"), 101)
+    hear(scope_meta(1, 10, 0, 1, 100.5), 101)
+    hear(scope_meta(1, 10, 0, 1, 100.5), 102)  # Replayed.
+    hear(scope_meta(1, 99, 0, 1, 50, "b"), 101)
     activity.close_step(102, 0.004)
-    hear(overview(2, 4, 6, 1, 100.5), 103)  # A demotion.
+    hear(scope_meta(2, 4, 6, 1, 100.5), 103)  # A demotion.
     activity.close_step(104, None)
-    hear(overview(3, 5, 6, 3, 104), 105)
+    hear(scope_meta(3, 5, 6, 3, 104), 105)
     points = activity.history("a", hot=5, cold=6)
     assert [(p.added_per_s, p.freshness_s, p.write_latency_s, p.hot, p.cold) for p in points] == [
         (5, 0.5, 0.004, 10, 0),

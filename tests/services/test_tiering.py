@@ -55,9 +55,9 @@ async def test_noise_is_marked_once_goes_cold_early_and_is_never_deleted(bench):
     await bench.send(event("p0", **poll), event("p1", **poll))
     assert (await bench.tier())["noise"] == 0
     await bench.send(event("p2", **poll))
-    assert bench.parts.tiering.is_due(await bench.overview(), bench.clock.now)
+    assert bench.parts.tiering.is_due(await bench.scope_meta(), bench.clock.now)
     assert (await bench.tier())["noise"] == 2
-    assert not bench.parts.tiering.is_due(await bench.overview(), bench.clock.now)
+    assert not bench.parts.tiering.is_due(await bench.scope_meta(), bench.clock.now)
     await bench.tier(after_days=8)
     assert await bench.tiers() == {"p0": "cold", "p1": "cold", "p2": "hot"}
 
@@ -74,7 +74,7 @@ async def test_expiry_hides_at_once_and_a_pass_removes_from_both_tiers(bench):
     bench.clock.now += 10 * DAY
     assert (await bench.texts()).keys() == {"kept", "own"}
     assert (await bench.tier())["expired"] == 2
-    head = await bench.overview()
+    head = await bench.scope_meta()
     assert (head.hot, head.cold) == (0, 2)
 
 
@@ -86,7 +86,7 @@ async def test_a_dry_run_changes_nothing_and_foretells_the_pass(bench):
     await bench.send(event("routine", kind="tool_result"), event("brief", ttl="1d"))
     await bench.send(*(event(f"p{n}", **poll) for n in range(3)), event("a"), event("b"))
     bench.clock.now += 8 * DAY
-    head = await bench.overview()
+    head = await bench.scope_meta()
 
     report = await preview(bench.parts.headers, bench.parts.rules.policy, [(bench.scope, head)])
     assert {move.id: move.reason for move in report.moves} == {
@@ -97,7 +97,7 @@ async def test_a_dry_run_changes_nothing_and_foretells_the_pass(bench):
         "p2": "over the cap",
         "brief": "expired",
     }
-    assert await bench.overview() == head and not bench.objects()
+    assert await bench.scope_meta() == head and not bench.objects()
     done = await bench.tier()
     assert (done["demoted"], done["expired"], done["noise"]) == (5, 1, 2)
     assert (report.demoted, report.expired, report.noise) == (5, 1, 2)

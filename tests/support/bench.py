@@ -20,12 +20,12 @@ from memstream_workers.domain.packing import pack, unit_rows, unpack
 from memstream_workers.domain.records import DeepVectors, Pin, Refined, Touch
 from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.scopes.store import Store
-from memstream_workers.services.backup.export import export
-from memstream_workers.services.backup.restore import Restoring
-from memstream_workers.services.backup.validation import read_piece
+from memstream_workers.services.admin.backup.export import export
+from memstream_workers.services.admin.backup.restore import Restoring
+from memstream_workers.services.admin.backup.validation import read_piece
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.forgetting import forget
 from memstream_workers.services.tiering.verify import verify_scopes
+from memstream_workers.services.write.forgetting import forget
 from memstream_workers.stores.cold.buckets import Folder
 from memstream_workers.stores.cold.segments import ColdStore
 from memstream_workers.stores.hot.lite.process import LiteProcess
@@ -168,7 +168,7 @@ class Bench:
         for table in (self.hot.rows, self.hot.deep):
             wrap(table, "upsert", list)
             wrap(table, "delete", list)
-        wrap(self.hot, "put_overviews", dict)
+        wrap(self.hot, "put_scope_metas", dict)
 
     async def settle(self):
         self.ingesting.set()
@@ -239,9 +239,9 @@ class Bench:
         await self.settle()
         return await self.parts.headers.state(self.scope, use)
 
-    async def overview(self):
+    async def scope_meta(self):
         await self.settle()
-        return self.hot.overviews([self.scope.key])[self.scope.key]
+        return self.hot.scope_metas([self.scope.key])[self.scope.key]
 
     async def memories(self, layer="episode"):
         """By id, as a reader that starts now finds them."""

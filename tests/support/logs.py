@@ -11,7 +11,7 @@ from memstream_workers.app.settings import Settings
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.records import Accepted, Events, decode
-from memstream_workers.stores.log.base import FILLER
+from memstream_workers.stores.log.base import NO_OP
 
 
 def kafka_settings(stack, **changes):
@@ -89,7 +89,7 @@ class RecordingSink:
             if entries:
                 if self.before:
                     await self.before(entries)
-                self.batches.append([entry for entry in entries if entry.value != FILLER])
+                self.batches.append([entry for entry in entries if entry.value != NO_OP])
         finally:
             self._applying = False
         return dict(self.held)

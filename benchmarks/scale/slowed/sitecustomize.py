@@ -14,9 +14,9 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 from memstream_workers.domain import records
 from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.refine import Refiner
-from memstream_workers.services.dreaming.dreamer import Dreamer
+from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.tiering.passes import Tiering
-from memstream_workers.stores.log.base import FILLER
+from memstream_workers.stores.log.base import NO_OP
 from memstream_workers.stores.log.kafka.intake import Intake
 
 _FOLDER = Path(os.environ["SLOWED_FOLDER"])
@@ -43,7 +43,7 @@ async def _handle(self, messages, handle=Intake.handle):
 
 
 async def _apply(self, entries, apply=Ingest.apply):
-    found = [records.decode(entry.value) for entry in entries if entry.value != FILLER]
+    found = [records.decode(entry.value) for entry in entries if entry.value != NO_OP]
     ids = [e.content.id for r in found if isinstance(r, records.Events) for e in r.events]
     await asyncio.to_thread(_sink, "ingest", ids)
     return await apply(self, entries)

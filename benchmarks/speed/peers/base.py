@@ -7,7 +7,7 @@ from typing import Protocol
 from huggingface_hub.constants import HF_HOME
 
 from memstream import Event
-from memstream_workers.services.evaluation import Question
+from memstream_workers.evaluation.recall import Question
 from support.deployment import clean_env
 
 LIMIT = 10

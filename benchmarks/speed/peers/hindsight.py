@@ -14,7 +14,7 @@ from more_itertools import take, unique_everseen
 
 from benchmarks.speed.peers.base import LIMIT, Peer, quiet_env, spoken
 from memstream import Event
-from memstream_workers.services.evaluation import Question
+from memstream_workers.evaluation.recall import Question
 from support.deployment import eventually, free_port
 
 _PATIENCE_S = 1800

@@ -11,7 +11,7 @@ from more_itertools import chunked, partition
 from benchmarks.speed.peers.base import Peer
 from benchmarks.speed.tools import timed
 from memstream import Event
-from memstream_workers.services.evaluation import LabelledSet, Question
+from memstream_workers.evaluation.recall import LabelledSet, Question
 
 _SEED = 0
 _BATCH = 100

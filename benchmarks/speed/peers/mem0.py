@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.speed.peers.base import LIMIT, Peer, quiet_env, spoken
 from memstream import Event
-from memstream_workers.services.evaluation import Question
+from memstream_workers.evaluation.recall import Question
 
 
 class _Mem0:

@@ -160,7 +160,7 @@ async def test_offsets_outlive_a_full_trim_and_the_death_of_every_broker(tmp_pat
         assert [p for p in ends if later[p] < 2 * ends[p]] == []
 
 
-async def test_trimming_a_quiet_log_again_and_again_adds_one_filler(log):
+async def test_trimming_a_quiet_log_again_and_again_adds_one_no_op(log):
     ((partition, end),) = (await log.append([record("gone")])).items()
     for _ in range(3):
         await log.trim(await log.ends())

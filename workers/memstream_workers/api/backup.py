@@ -9,9 +9,9 @@ from memstream.errors import NotFound
 from memstream.events import Name
 from memstream.lifecycle import RestoreResult
 from memstream_workers.api.dependencies import Api, Who
-from memstream_workers.services.backup import export as exporting
-from memstream_workers.services.backup.restore import Restoring
-from memstream_workers.services.backup.validation import read_piece
+from memstream_workers.services.admin.backup import export as exporting
+from memstream_workers.services.admin.backup.restore import Restoring
+from memstream_workers.services.admin.backup.validation import read_piece
 
 router = APIRouter(prefix="/v1")
 
@@ -25,7 +25,7 @@ async def export(api: Api, caller: Who, scope: Name | None = None) -> StreamingR
     caller.require("admin")
     await api.settle()
     scopes = sorted(
-        (each for each, _ in await api.census.overviews(caller, scope)), key=lambda s: s.name
+        (each for each, _ in await api.scope_stats.scope_metas(caller, scope)), key=lambda s: s.name
     )
     if scope is not None and not scopes:
         raise NotFound("nothing was ever written to that scope")

@@ -10,8 +10,9 @@ from memstream.copies import Copy
 from memstream.curating import EditRequest, Erasure, ListRequest, MemoryPage, ScopeList, ScopeOrder
 from memstream.events import Name
 from memstream_workers.api.dependencies import Api, Who, reply
-from memstream_workers.services import copying, listing, present, revising
-from memstream_workers.services.scope_list import list_scopes
+from memstream_workers.services.admin.scope_list import list_scopes
+from memstream_workers.services.read import copying, listing, present
+from memstream_workers.services.write import revising
 
 router = APIRouter(prefix="/v1")
 
@@ -29,7 +30,7 @@ async def scopes(
     page: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
 ) -> ScopeList:
     """Page through the scopes that the caller may read and that hold anything."""
-    return await list_scopes(api.census, caller, name, contains or "", order, limit, page)
+    return await list_scopes(api.scope_stats, caller, name, contains or "", order, limit, page)
 
 
 @router.post("/list", response_model=MemoryPage)

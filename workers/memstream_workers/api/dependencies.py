@@ -12,23 +12,23 @@ from memstream_workers.models.loader import ModelLoader
 from memstream_workers.models.readers import Readers
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
-from memstream_workers.services.activity import Activity
+from memstream_workers.services.admin.activity import Activity
+from memstream_workers.services.admin.dead_letters import Letters
+from memstream_workers.services.admin.erasure import Erasures
+from memstream_workers.services.admin.stats import ScopeStats
+from memstream_workers.services.admin.waiting import WaitingEvents
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.census import Census
-from memstream_workers.services.dead_letters import Letters
-from memstream_workers.services.dreaming.dreamer import Dreamer
-from memstream_workers.services.erasure import Erasures
-from memstream_workers.services.recall import Recall
+from memstream_workers.services.notes.dreaming.dreamer import Dreamer
+from memstream_workers.services.read.recall import Recall
 from memstream_workers.services.tiering.passes import Tiering
-from memstream_workers.services.waiting import WaitingEvents
-from memstream_workers.services.writing import Writing
+from memstream_workers.services.write.writing import Writing
 
 
 @dataclass(frozen=True)
 class Services:
     writing: Writing
     recall: Recall
-    census: Census
+    scope_stats: ScopeStats
     dreamer: Dreamer
     readers: Readers
     tiering: Tiering

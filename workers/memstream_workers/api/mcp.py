@@ -20,7 +20,7 @@ from memstream.tools._toolbox import Toolbox
 from memstream_workers.api import notes
 from memstream_workers.api.dependencies import Services
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.forgetting import forget
+from memstream_workers.services.write.forgetting import forget
 
 _USAGE = "connect to /mcp?scope=NAME, with any &read=NAME and one &max_chars=N"
 

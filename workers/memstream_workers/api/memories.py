@@ -14,9 +14,9 @@ from memstream_workers.api.dependencies import Api, Services, Who, reply
 from memstream_workers.api.errors import TooLarge
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.records import Pin
-from memstream_workers.services import feedback as voting
-from memstream_workers.services import forgetting
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.write import feedback as voting
+from memstream_workers.services.write import forgetting
 
 router = APIRouter(prefix="/v1")
 
@@ -102,4 +102,4 @@ async def _set_pinned(
 @router.get("/stats")
 async def stats(api: Api, caller: Who, scope: Name | None = None) -> wire.Stats:
     """Count one scope's memories, or those of all that the caller may see."""
-    return await api.census.stats(caller, scope)
+    return await api.scope_stats.stats(caller, scope)

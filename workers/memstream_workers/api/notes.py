@@ -20,8 +20,8 @@ from memstream_workers.domain.note import Statement, families
 from memstream_workers.domain.records import SetSwitches
 from memstream_workers.extraction import tree
 from memstream_workers.index.paging import page_of
-from memstream_workers.services.dreaming.account import account
 from memstream_workers.services.notes import editing
+from memstream_workers.services.notes.dreaming.account import account
 from memstream_workers.services.notes.snapshot import read_notes
 
 Written = TypeVar("Written", wire.AddNote, wire.UpdateNote)
@@ -119,7 +119,7 @@ async def dream(
     await api.settle()
     outcomes: Counter[str] = Counter()
     failure: Unavailable | None = None
-    found = await api.census.overviews(caller, name)
+    found = await api.scope_stats.scope_metas(caller, name)
     scopes = [scope for scope, _ in found if scope.name != WHOLE_TENANT]
     for scope in scopes:
         try:

@@ -9,8 +9,8 @@ from memstream import _operating as wire
 from memstream.errors import Denied
 from memstream_workers.api.dependencies import Api, Services, Who
 from memstream_workers.domain.log import Address
+from memstream_workers.services.admin.dead_letters import Letters
 from memstream_workers.services.caller import Caller
-from memstream_workers.services.dead_letters import Letters
 from memstream_workers.support import metrics
 
 _STALLED_S = 30
@@ -23,7 +23,7 @@ router = APIRouter(prefix="/v1")
 async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     """The pipeline as the caller's tenant sees it, with the last five minutes."""
     (totals, scopes, is_current), lag, letters = await asyncio.gather(
-        api.census.standing(caller), _lag(api, caller), _waiting_letters(api, caller)
+        api.scope_stats.standing(caller), _lag(api, caller), _waiting_letters(api, caller)
     )
     history = (
         api.activity.history(caller.tenant, totals.hot, totals.cold)

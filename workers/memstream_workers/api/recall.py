@@ -10,7 +10,7 @@ from memstream.events import Name
 from memstream.times import from_epoch
 from memstream_workers.api.dependencies import Api, Who, reply
 from memstream_workers.index.sessions import list_sessions, read_session
-from memstream_workers.services import present
+from memstream_workers.services.read import present
 
 router = APIRouter(prefix="/v1")
 

@@ -23,16 +23,16 @@ async def tier(api: Api, caller: Who, request: TierRequest | None = None) -> Tie
     tiering, now = api.tiering, time.time()
     if request.dry_run:
         where = to_visit(tiering.policy.fingerprint, now)
-        found = await api.census.overviews(caller, request.scope, where)
+        found = await api.scope_stats.scope_metas(caller, request.scope, where)
         due = [(scope, each) for scope, each in found if tiering.is_due(each, now)]
         report = await preview(api.scopes, tiering.policy, due)
     elif request.scope is None:
         counts = await tiering.run_due(lambda _, each: caller.sees(each.tenant, each.scope))
         report = TierReport.model_validate(counts)
     else:
-        scopes = [scope for scope, _ in await api.census.overviews(caller, request.scope)]
+        scopes = [scope for scope, _ in await api.scope_stats.scope_metas(caller, request.scope)]
         report = TierReport.model_validate(await tiering.run_pass(scopes, thorough=True))
-    tally = await api.census.tally(caller, request.scope)
+    tally = await api.scope_stats.tally(caller, request.scope)
     report.hot_bytes, report.cold_bytes = tally.hot_bytes, tally.cold_bytes
     return report
 
@@ -45,6 +45,6 @@ async def verify(api: Api, caller: Who, request: VerifyRequest | None = None) ->
     await api.settle()
     scopes = [
         Scope(caller.tenant, name) if (name := request.scope or each.scope) else Scope.nameless(key)
-        async for key, each in api.census.walk(caller, request.scope)
+        async for key, each in api.scope_stats.walk(caller, request.scope)
     ]
     return await verify_scopes(api.scopes, api.submitter, scopes, abandon=request.abandon)

@@ -27,11 +27,11 @@ from memstream_workers.app.settings import Settings
 from memstream_workers.app.wiring import note_encoder_of
 from memstream_workers.models.deep import load_deep_model
 from memstream_workers.models.note_model import NoteModel
-from memstream_workers.scopes.belonging import compare_marks
+from memstream_workers.scopes.store_identity import compare_marks
 from memstream_workers.stores.cold.buckets import open_bucket
 from memstream_workers.stores.cold.segments import ColdStore
 from memstream_workers.stores.log.kafka.layout import Severity, check_kafka
-from memstream_workers.stores.log.kafka.share import census
+from memstream_workers.stores.log.kafka.share import count_copies
 
 Results = Iterator[tuple[Severity, str]]
 
@@ -153,7 +153,7 @@ def _identity(settings: Settings) -> Results:
         compare_marks(milvus, bucket)
         yield "ok", f"Milvus and the cold store are both of the store {bucket.store}"
         with suppress(MemstreamError):
-            if settings.kafka and asyncio.run(census(settings, ()))[1] > bucket.partitions:
+            if settings.kafka and asyncio.run(count_copies(settings, ()))[1] > bucket.partitions:
                 used = f"only {bucket.partitions} of the log's partitions are in use"
                 yield "warning", f"{used}: drain the log and recreate its topic to use them all"
 
@@ -163,7 +163,7 @@ def _workers(settings: Settings) -> Results:
         return
     roles = ["ingest", *["refine"] * (settings.model.lower() != "none"), "tiering", "dreaming"]
     try:
-        copies, _ = asyncio.run(census(settings, roles))
+        copies, _ = asyncio.run(count_copies(settings, roles))
     except MemstreamError:
         return  # The check of the log has said why.
     with Client() as client:

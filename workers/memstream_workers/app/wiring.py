@@ -25,30 +25,30 @@ from memstream_workers.roles import tiering
 from memstream_workers.roles.dreaming import DreamingWorker, Schedule
 from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.refine import Refiner
-from memstream_workers.scopes.belonging import join
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.excerpts import Excerpts
 from memstream_workers.scopes.feed import ChangeFeed
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import join
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.scopes.trimming import Trimmer
-from memstream_workers.services.activity import Activity
-from memstream_workers.services.census import Census
-from memstream_workers.services.dead_letters import Letters
-from memstream_workers.services.dreaming.dreamer import Dreamer
-from memstream_workers.services.erasure import Erasures
-from memstream_workers.services.pacing import Pacing
-from memstream_workers.services.readiness import check_ready
-from memstream_workers.services.recall import Recall
-from memstream_workers.services.replays import Replays
+from memstream_workers.services.admin.activity import Activity
+from memstream_workers.services.admin.dead_letters import Letters
+from memstream_workers.services.admin.erasure import Erasures
+from memstream_workers.services.admin.readiness import check_ready
+from memstream_workers.services.admin.replays import Replays
+from memstream_workers.services.admin.stats import ScopeStats
+from memstream_workers.services.admin.waiting import WaitingEvents
+from memstream_workers.services.notes.dreaming.dreamer import Dreamer
+from memstream_workers.services.read.recall import Recall
 from memstream_workers.services.tiering.passes import Tiering
-from memstream_workers.services.tiering.rota import Rota
 from memstream_workers.services.tiering.sketching import Sketcher
+from memstream_workers.services.tiering.sweep_schedule import SweepSchedule
 from memstream_workers.services.tiering.sweeping import Sweeper
-from memstream_workers.services.touches import Touches
-from memstream_workers.services.waiting import WaitingEvents
-from memstream_workers.services.writing import Writing
+from memstream_workers.services.write.pacing import Pacing
+from memstream_workers.services.write.touches import Touches
+from memstream_workers.services.write.writing import Writing
 from memstream_workers.stores.hot.lite.process import LiteProcess
 from memstream_workers.stores.log.base import Log
 from memstream_workers.stores.log.kafka.mapping import read_letter, registry_of
@@ -83,8 +83,8 @@ class Parts:
 
     @cached_property
     def tiering(self) -> Tiering:
-        rota = None if self.folder else Rota(self.settings.tier_every.total_seconds())
-        sweeper, policy = Sweeper(self.store, self.directory, rota), self.rules.policy
+        schedule = None if self.folder else SweepSchedule(self.settings.tier_every.total_seconds())
+        sweeper, policy = Sweeper(self.store, self.directory, schedule), self.rules.policy
         return Tiering(self.headers, self.directory, self.submitter, policy, self.trimmer, sweeper)
 
     @cached_property
@@ -103,7 +103,7 @@ class Parts:
             recall=Recall(
                 views, Excerpts(views), headers, self.directory, submitter, touches, self.model
             ),
-            census=Census(self.directory, headers, self.model),
+            scope_stats=ScopeStats(self.directory, headers, self.model),
             dreamer=self.dreamer,
             readers=self.readers,
             tiering=self.tiering,

@@ -16,9 +16,9 @@ from memstream import Client, InvalidInput, Unavailable
 from memstream.cli.output import AsJson, printable
 
 if TYPE_CHECKING:
-    from memstream_workers.services.context_evaluation import ContextScore
-    from memstream_workers.services.evaluation import Score
-    from memstream_workers.services.note_evaluation import Case, NoteScore, Outcome
+    from memstream_workers.evaluation.contexts import ContextScore
+    from memstream_workers.evaluation.notes import Case, NoteScore, Outcome
+    from memstream_workers.evaluation.recall import Score
 
 
 def eval_(
@@ -42,8 +42,8 @@ def eval_(
 ) -> None:
     """Score labelled data, on the server at MEMSTREAM_URL or else on a throwaway one."""
     from memstream_workers.cli.scratch import scratch_server
-    from memstream_workers.services import evaluation
-    from memstream_workers.services.context_evaluation import evaluate_contexts, find_context_sets
+    from memstream_workers.evaluation import recall as evaluation
+    from memstream_workers.evaluation.contexts import evaluate_contexts, find_context_sets
 
     context_sets = find_context_sets(folder)
     has_questions = bool(evaluation.folders_with(folder, evaluation.FILE))
@@ -67,7 +67,7 @@ def eval_(
 
 
 def _score_notes(path: Path, misses: bool, as_json: bool) -> None:
-    from memstream_workers.services import note_evaluation
+    from memstream_workers.evaluation import notes as note_evaluation
 
     if not (files := note_evaluation.find_cases(path)):
         raise InvalidInput(
@@ -85,8 +85,8 @@ def _dreaming(stack: ExitStack) -> tuple[str, Callable[[list["Case"]], list["Out
     """The back end's name, and what dreams cases on it."""
     from memstream_workers.app.settings import load_settings
     from memstream_workers.app.wiring import backend_of, note_encoder_of
+    from memstream_workers.evaluation.notes import dream_here, dream_on_server
     from memstream_workers.models.readers import Readers
-    from memstream_workers.services.note_evaluation import dream_here, dream_on_server
 
     if url := os.environ.get("MEMSTREAM_URL"):
         return "the server", partial(dream_on_server, stack.enter_context(Client(url)))

@@ -19,8 +19,14 @@ from memstream import Client
 from memstream._transport import Call
 from memstream.errors import InvalidInput, NotFound
 from memstream.lifecycle import RestoreResult
-from memstream_workers.services.backup import archive
-from memstream_workers.services.backup.archive import End, Forgotten, MemoryLine, ScopeEnd, Start
+from memstream_workers.services.admin.backup import archive
+from memstream_workers.services.admin.backup.archive import (
+    End,
+    Forgotten,
+    MemoryLine,
+    ScopeEnd,
+    Start,
+)
 from memstream_workers.support.files import sync
 
 _PIECE_BYTES = 4 << 20

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 
 Offsets = dict[int, int]
 """For each partition, the offset just past the records that are meant.
@@ -76,7 +76,7 @@ class Growth(Struct, frozen=True, array_like=True):
     """When the latest of the batch's episodes was, if it had any."""
 
     @classmethod
-    def between(cls, old: Overview, new: Overview) -> "Growth":
+    def between(cls, old: ScopeMetadata, new: ScopeMetadata) -> "Growth":
         hot, cold = new.hot - old.hot, new.cold - old.cold
         added = max(0, hot + cold) if new.last_episode > old.last_episode else 0
         accepted = new.last_accepted if new.last_accepted > old.last_accepted else 0
@@ -92,7 +92,7 @@ class Change(Struct, frozen=True, omit_defaults=True):
     rows: list[str] | None = None
     """The keys of the rows written. None means: load the scope again."""
     deep: list[str] = []
-    overview: Overview | None = msgspec.field(default=None, name="head")
+    scope_meta: ScopeMetadata | None = msgspec.field(default=None, name="head")
     growth: Growth | None = None
 
 

@@ -132,7 +132,7 @@ class Tidy(Record, frozen=True):
 
 
 class Swept(Record, frozen=True):
-    """A tiering pass has finished. See the fields of `Overview` with these names."""
+    """A tiering pass has finished. See the fields of `ScopeMetadata` with these names."""
 
     erased_through: int
     collected_through: int

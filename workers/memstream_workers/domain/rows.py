@@ -97,7 +97,7 @@ class Use(Struct, frozen=True, array_like=True):
         return msgspec.structs.replace(header, touched=self.touched, uses=self.uses)
 
 
-class Overview(Struct, frozen=True, omit_defaults=True):
+class ScopeMetadata(Struct, frozen=True, omit_defaults=True):
     """One row a scope, written last in each batch. Losing it costs only repeated work."""
 
     tenant: str
@@ -217,4 +217,4 @@ read_tombstone = msgspec.json.Decoder(Tombstone).decode
 read_listing = msgspec.json.Decoder(Listing).decode
 read_document = msgspec.json.Decoder(Document).decode
 read_use = msgspec.json.Decoder(Use).decode
-read_overview = msgspec.json.Decoder(Overview).decode
+read_scope_meta = msgspec.json.Decoder(ScopeMetadata).decode

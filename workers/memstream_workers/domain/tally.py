@@ -1,11 +1,11 @@
-"""Sums over many scopes' overviews. This is a stored format."""
+"""Sums over many scopes' metadata. This is a stored format."""
 
 from collections.abc import Iterable
 
 from msgspec import Struct
 
 from memstream_workers.domain.due import undreamt
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 
 
 class Tally(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -22,17 +22,17 @@ class Tally(Struct, frozen=True, omit_defaults=True, gc=False):
     """How many memories have deep vectors, by model."""
 
     @classmethod
-    def of(cls, overview: Overview) -> "Tally":
-        refined = overview.memories - overview.unrefined
+    def of(cls, scope_meta: ScopeMetadata) -> "Tally":
+        refined = scope_meta.memories - scope_meta.unrefined
         return cls(
-            int(overview.memories > 0),
-            overview.hot,
-            overview.cold,
-            overview.notes,
-            overview.hot_bytes,
-            overview.cold_bytes,
-            int(overview.memories > 0 and undreamt(overview).provisional),
-            {overview.model: refined} if overview.model and refined else {},
+            int(scope_meta.memories > 0),
+            scope_meta.hot,
+            scope_meta.cold,
+            scope_meta.notes,
+            scope_meta.hot_bytes,
+            scope_meta.cold_bytes,
+            int(scope_meta.memories > 0 and undreamt(scope_meta).provisional),
+            {scope_meta.model: refined} if scope_meta.model and refined else {},
         )
 
     @classmethod

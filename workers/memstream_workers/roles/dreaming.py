@@ -1,4 +1,4 @@
-"""The dreaming role: decides from the scopes' overviews which are due, and dreams them in turn."""
+"""The dreaming role: decides from the scopes' metadata which are due, and dreams them in turn."""
 
 import asyncio
 import logging
@@ -11,12 +11,12 @@ from memstream_workers.domain.categories import WHOLE_TENANT
 from memstream_workers.domain.documents import Checkpoint
 from memstream_workers.domain.due import undreamt
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
-from memstream_workers.scopes.agenda import Agenda
 from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.due_queue import DueQueue
 from memstream_workers.scopes.ports import Scopes
-from memstream_workers.services.dreaming.dreamer import Dreamer
+from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.stores.hot.selections import to_dream
 from memstream_workers.stores.log.base import Owns
 from memstream_workers.support import metrics
@@ -40,23 +40,23 @@ class Schedule:
     quiet_s: float
 
 
-def need(overview: Overview, schedule: Schedule, now: float) -> Need | None:
-    urgent, since, _ = undreamt(overview)
+def need(scope_meta: ScopeMetadata, schedule: Schedule, now: float) -> Need | None:
+    urgent, since, _ = undreamt(scope_meta)
     if urgent:
         return "now"
     if since is None:
         return None
-    if now >= min(since + schedule.every_s, overview.last_accepted + schedule.quiet_s):
+    if now >= min(since + schedule.every_s, scope_meta.last_accepted + schedule.quiet_s):
         return "due"
     return "if a session is quiet" if now >= since + schedule.quiet_s else None
 
 
-def first_need(overview: Overview, schedule: Schedule) -> float | None:
+def first_need(scope_meta: ScopeMetadata, schedule: Schedule) -> float | None:
     """From when `need` is not None."""
-    urgent, since, _ = undreamt(overview)
+    urgent, since, _ = undreamt(scope_meta)
     if urgent or since is None:
         return 0 if urgent else None
-    return min(since + schedule.every_s, min(since, overview.last_accepted) + schedule.quiet_s)
+    return min(since + schedule.every_s, min(since, scope_meta.last_accepted) + schedule.quiet_s)
 
 
 @dataclass(slots=True)
@@ -75,20 +75,20 @@ class DreamingWorker:
         self._schedule = schedule
         self._failed: dict[Scope, _Pause] = {}
         self._looked: dict[Scope, float] = {}
-        self._agenda = Agenda(directory, owns, to_dream(provisional=False), self._when)
+        self._due_queue = DueQueue(directory, owns, to_dream(provisional=False), self._when)
         self._prepared = False
         """Whether the note model has loaded, so that what the fallback read is due again."""
         self._prepare_at = 0.0
         self._met_provisional = False
 
-    def _when(self, overview: Overview) -> float | None:
-        if overview.scope == WHOLE_TENANT:
+    def _when(self, scope_meta: ScopeMetadata) -> float | None:
+        if scope_meta.scope == WHOLE_TENANT:
             return None
-        when = first_need(overview, self._schedule)
-        if when == 0 or not undreamt(overview).provisional:
+        when = first_need(scope_meta, self._schedule)
+        if when == 0 or not undreamt(scope_meta).provisional:
             return when
         self._met_provisional = True
-        return overview.last_accepted if self._prepared else when
+        return scope_meta.last_accepted if self._prepared else when
 
     async def _prepare(self) -> None:
         """Asking loads the model, so it is done only while some scope awaits that."""
@@ -97,7 +97,7 @@ class DreamingWorker:
             self._prepare_at = time.monotonic() + _PREPARE_EVERY_S
         if self._met_provisional and await self._dreamer.prepared():
             self._prepared = True
-            self._agenda.widen(to_dream(provisional=True))
+            self._due_queue.widen(to_dream(provisional=True))
 
     async def run(self) -> None:
         while True:
@@ -119,15 +119,17 @@ class DreamingWorker:
     async def _due(self) -> list[tuple[Scope, Need]]:
         if not self._prepared:
             await self._prepare()
-        now, agenda = time.time(), self._agenda
+        now, due_queue = time.time(), self._due_queue
         resting = {scope.key for scope, pause in self._failed.items() if pause.until > now}
         found: list[tuple[int, float, Scope, Need]] = []
-        for overview in await agenda.due(now, _SCOPES_A_ROUND, resting | self._busy(now)):
-            scope, why = overview.owner, need(overview, self._schedule, now) or "due"
+        for scope_meta in await due_queue.due(now, _SCOPES_A_ROUND, resting | self._busy(now)):
+            scope, why = scope_meta.owner, need(scope_meta, self._schedule, now) or "due"
             found.append((_ORDER.index(why), self._looked.get(scope, 0), scope, why))
         found.sort(key=lambda entry: entry[:2])
-        self._failed = {s: pause for s, pause in self._failed.items() if agenda.is_due(s.key, now)}
-        self._looked = {s: at for s, at in self._looked.items() if agenda.is_due(s.key, now)}
+        self._failed = {
+            s: pause for s, pause in self._failed.items() if due_queue.is_due(s.key, now)
+        }
+        self._looked = {s: at for s, at in self._looked.items() if due_queue.is_due(s.key, now)}
         return [(scope, why) for _, _, scope, why in found]
 
     def _busy(self, now: float) -> set[str]:
@@ -136,8 +138,8 @@ class DreamingWorker:
             scope.key
             for scope, at in self._looked.items()
             if now - at < self._schedule.quiet_s / 2
-            and (overview := self._agenda.get(scope.key))
-            and need(overview, self._schedule, now) == "if a session is quiet"
+            and (scope_meta := self._due_queue.get(scope.key))
+            and need(scope_meta, self._schedule, now) == "if a session is quiet"
         }
 
     async def _has_quiet_session(self, scope: Scope) -> bool:

@@ -61,8 +61,8 @@ class Monitor:
             metrics.DREAM_BACKLOG_AGE.set(_age_s(self._first_undreamt))
 
     def _read_totals(self) -> None:
-        register = self._hot.register
-        tally = register.tally(None)
+        metadata_table = self._hot.metadata_table
+        tally = metadata_table.tally(None)
         metrics.MEMORIES.labels("hot").set(tally.hot)
         metrics.MEMORIES.labels("cold").set(tally.cold)
         metrics.TIER_BYTES.labels("hot").set(tally.hot_bytes)
@@ -70,9 +70,11 @@ class Monitor:
         metrics.UNREFINED.set(tally.unrefined_for(self._hot.model))
         metrics.DREAM_FALLBACK.set(tally.provisional)
         soon = selections.due_by(time.time() + 2 * _IDLE_TOTALS_S)
-        due = register.least(soon, "due", lambda each: each.due)
+        due = metadata_table.least(soon, "due", lambda each: each.due)
         self._first_due = due[0].due if due else None
-        waiting = register.least(selections.UNDREAMT, "undreamt", lambda each: undreamt(each).since)
+        waiting = metadata_table.least(
+            selections.UNDREAMT, "undreamt", lambda each: undreamt(each).since
+        )
         self._first_undreamt = undreamt(waiting[0]).since if waiting else None
 
     async def index(self) -> None:

@@ -18,11 +18,11 @@ from memstream_workers.domain.memory import Content
 from memstream_workers.domain.packing import pack
 from memstream_workers.domain.policy import in_runs
 from memstream_workers.domain.records import DeepVectors, Refined, encoded_size
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.models.deep import DeepModel
-from memstream_workers.scopes.agenda import Agenda
 from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.due_queue import DueQueue
 from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
@@ -112,12 +112,12 @@ class Refiner:
         self._short, self._long = _Track(threads, long=False), _Track(1, long=True)
         # The extra lane reads the next batch while the others embed.
         self._lanes = [*[self._short] * (threads + 1), self._long]
-        self._agenda = Agenda(
+        self._due_queue = DueQueue(
             self.directory, self.owns, to_refine(self.model.id), self._when, self._short.put
         )
 
-    def _when(self, overview: Overview) -> float | None:
-        return 0 if overview.unrefined_for(self.model.id) else None
+    def _when(self, scope_meta: ScopeMetadata) -> float | None:
+        return 0 if scope_meta.unrefined_for(self.model.id) else None
 
     async def run(self) -> None:
         try:
@@ -127,14 +127,14 @@ class Refiner:
                 while True:
                     await until_available("refine", self._sweep)
                     await asyncio.sleep(
-                        _SWEEP_EVERY_S * max(1, len(self._agenda) / _SCOPES_PER_SWEEP)
+                        _SWEEP_EVERY_S * max(1, len(self._due_queue) / _SCOPES_PER_SWEEP)
                     )
         finally:
             for track in (self._short, self._long):
                 track.pool.shutdown(wait=False, cancel_futures=True)
 
     async def _sweep(self) -> None:
-        due = {each.owner: None for each in await self._agenda.due(0)}
+        due = {each.owner: None for each in await self._due_queue.due(0)}
         self._claims = {scope: claims for scope, claims in self._claims.items() if scope in due}
         for scope in due:
             self._short.put(scope)
@@ -163,11 +163,15 @@ class Refiner:
             return
         batch = await self.scopes.state(scope, partial(claims.take, long=track.long))
         if not batch:
-            overview = self._agenda.get(scope.key)
-            if overview is not None and overview.chars > _BATCH_CHARS and not track.long:
+            scope_meta = self._due_queue.get(scope.key)
+            if scope_meta is not None and scope_meta.chars > _BATCH_CHARS and not track.long:
                 self._long.put(scope)
-            if overview is not None and overview.model != self.model.id and not claims.recounted:
-                # The overview counts for another model. Any record makes ingest count again.
+            if (
+                scope_meta is not None
+                and scope_meta.model != self.model.id
+                and not claims.recounted
+            ):
+                # The scope metadata counts for another model. Any record makes ingest count again.
                 claims.recounted = True
                 await log.append([self._record(scope, [])])
             return

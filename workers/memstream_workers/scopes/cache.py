@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory, Vectors
 from memstream_workers.domain.packing import unpack
-from memstream_workers.domain.rows import SEGMENT, Overview
+from memstream_workers.domain.rows import SEGMENT, ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored, T
 from memstream_workers.index.index import Index
 from memstream_workers.scopes.feed import ChangeFeed
@@ -38,7 +38,7 @@ class View:
 class News(NamedTuple):
     keys: list[str]
     position: int
-    overview: Overview | None
+    scope_meta: ScopeMetadata | None
 
 
 _Slot = Slot[View]
@@ -88,8 +88,8 @@ class ScopeCache:
         return view
 
     def stored_position(self, scope: Scope) -> int | None:
-        overview = self.store.hot.overviews([scope.key]).get(scope.key)
-        return None if overview is None else overview.position
+        scope_meta = self.store.hot.scope_metas([scope.key]).get(scope.key)
+        return None if scope_meta is None else scope_meta.position
 
     def _load(self, scope: Scope) -> View:
         position = self.stored_position(scope)
@@ -108,7 +108,7 @@ class ScopeCache:
                 whole = False
             elif change.position > position:
                 keys += change.rows + change.deep
-                position, told = change.position, change.overview
+                position, told = change.position, change.scope_meta
         if not whole or (not trust and (self.stored_position(slot.scope) or 0) != position):
             return None
         return News(keys, position, told)

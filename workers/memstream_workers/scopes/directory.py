@@ -1,4 +1,4 @@
-"""Finding scopes by their overviews, of which it holds only those that were lately asked for."""
+"""Finding scopes by their metadata, of which it holds only those that were lately asked for."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, MutableMapping
@@ -9,11 +9,11 @@ from cachetools import LRUCache
 from memstream_workers.domain.due import is_named
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change, Offsets
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.tally import Tally
 from memstream_workers.scopes.feed import ChangeFeed
 from memstream_workers.stores.hot import selections
-from memstream_workers.stores.hot.register import Walk
+from memstream_workers.stores.hot.metadata_table import Walk
 from memstream_workers.stores.hot.selections import Where
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.stores.log.base import Log
@@ -23,12 +23,14 @@ _CACHED = 10_000
 
 @dataclass(slots=True)
 class _Known:
-    overview: Overview | None = None
+    scope_meta: ScopeMetadata | None = None
     is_read: bool = False
 
-    def offer(self, overview: Overview | None) -> None:
-        if overview and (self.overview is None or self.overview.position <= overview.position):
-            self.overview = overview
+    def offer(self, scope_meta: ScopeMetadata | None) -> None:
+        if scope_meta and (
+            self.scope_meta is None or self.scope_meta.position <= scope_meta.position
+        ):
+            self.scope_meta = scope_meta
 
 
 class Directory:
@@ -42,49 +44,49 @@ class Directory:
         feed.subscribe(self)
 
     def on_change(self, change: Change) -> None:
-        if change.overview is None:
+        if change.scope_meta is None:
             self._known.pop(change.scope, None)
         elif known := self._known.get(change.scope):
-            known.offer(change.overview)
+            known.offer(change.scope_meta)
 
     def on_gap(self) -> None:
         self._known.clear()
 
-    async def overview(self, scope: Scope) -> Overview | None:
-        return (await self.overviews([scope]))[scope]
+    async def scope_meta(self, scope: Scope) -> ScopeMetadata | None:
+        return (await self.scope_metas([scope]))[scope]
 
-    async def overviews(self, scopes: Iterable[Scope]) -> dict[Scope, Overview | None]:
+    async def scope_metas(self, scopes: Iterable[Scope]) -> dict[Scope, ScopeMetadata | None]:
         """In one read at most."""
         # Each collects changes from before the read starts, so nothing falls in between.
         cache: MutableMapping[str, _Known] = self._known if self.feed.confirmed else {}
         known = {scope: cache.setdefault(scope.key, _Known()) for scope in scopes}
         if unread := {scope.key: each for scope, each in known.items() if not each.is_read}:
-            found = await asyncio.to_thread(self.hot.overviews, unread)
+            found = await asyncio.to_thread(self.hot.scope_metas, unread)
             for key, each in unread.items():
                 each.offer(found.get(key))
                 each.is_read = True
-        return {scope: each.overview for scope, each in known.items()}
+        return {scope: each.scope_meta for scope, each in known.items()}
 
-    async def walk(self, where: Where) -> AsyncIterator[tuple[str, Overview]]:
+    async def walk(self, where: Where) -> AsyncIterator[tuple[str, ScopeMetadata]]:
         """With their keys, in no order, and a page at a time."""
         walk = Walk()
         while not walk.done:
-            page = await asyncio.to_thread(self.hot.register.page, walk, where)
-            for key, overview in page.items():
+            page = await asyncio.to_thread(self.hot.metadata_table.page, walk, where)
+            for key, scope_meta in page.items():
                 if known := self._known.get(key):
-                    known.offer(overview)
-                yield key, overview
+                    known.offer(scope_meta)
+                yield key, scope_meta
 
     async def tally(self, tenant: str | None) -> Tally:
         """With None, of all tenants."""
-        return await asyncio.to_thread(self.hot.register.tally, tenant)
+        return await asyncio.to_thread(self.hot.metadata_table.tally, tenant)
 
     async def removed_from(self, offsets: Offsets) -> list[Scope]:
         """The scopes of these partitions whose latest removal is at or past the offset."""
         if not offsets:
             return []
         found = self.walk(selections.removed_from(offsets))
-        return [overview.owner async for key, overview in found if is_named(key, overview)]
+        return [scope_meta.owner async for key, scope_meta in found if is_named(key, scope_meta)]
 
     def take_repeated(self) -> set[str]:
         """The keys of scopes that a late writer may have written since the last call."""

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from memstream.errors import Unavailable
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.index.index import Index
 from memstream_workers.scopes.big import BigScope
 from memstream_workers.scopes.cache import ScopeCache, state_bytes
@@ -36,10 +36,10 @@ class Size(NamedTuple):
     is_big: bool = False
 
     @classmethod
-    def of(cls, overview: Overview | None) -> "Size":
-        if overview is None:
+    def of(cls, scope_meta: ScopeMetadata | None) -> "Size":
+        if scope_meta is None:
             return cls()
-        memories, chars = overview.memories, overview.chars
+        memories, chars = scope_meta.memories, scope_meta.chars
         return cls(2600 * memories + 3 * chars, 280 * memories + chars // 2, memories >= BIG)
 
 

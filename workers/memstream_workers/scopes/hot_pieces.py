@@ -102,8 +102,8 @@ def _runs(hot: HotStore, keys: Iterable[str]) -> Iterator[list[Row]]:
 
 
 def _last_removal(hot: HotStore, scope_key: str) -> int:
-    overview = hot.overviews([scope_key]).get(scope_key)
-    return 0 if overview is None else overview.last_removal
+    scope_meta = hot.scope_metas([scope_key]).get(scope_key)
+    return 0 if scope_meta is None else scope_meta.last_removal
 
 
 def erase(pieces: HotPieces, state: ScopeState) -> None:

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from memstream.errors import Unavailable
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Offsets
-from memstream_workers.scopes.belonging import claim_bucket
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.feed import anyones
 from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.stores.cold.ledgers import Ledger, Ledgers
 

@@ -12,15 +12,15 @@ from memstream_workers.domain.identity import Scope, memory_key
 from memstream_workers.domain.memory import Memory
 from memstream_workers.ranking.listing import Listing
 from memstream_workers.ranking.query import Query
-from memstream_workers.services import present
 from memstream_workers.services.caller import Caller, Level
+from memstream_workers.services.read import present
 
 
 async def scopes(api: Services, caller: Caller, wanted: Filter, level: Level) -> list[Scope]:
     caller.require(level)
     names = wanted.scopes
     if names is None:
-        names = frozenset(each.scope for each in await api.census.in_use(caller))
+        names = frozenset(each.scope for each in await api.scope_stats.in_use(caller))
     return [caller.scope(name, level) for name in sorted(names) if wanted.may_match(name)]
 
 

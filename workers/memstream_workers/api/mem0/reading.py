@@ -14,8 +14,8 @@ from memstream_workers.api.mem0 import finding, requests, shapes
 from memstream_workers.api.mem0.filters import Filter, read_filters
 from memstream_workers.api.mem0.shapes import Json
 from memstream_workers.domain.identity import Scope
-from memstream_workers.services import present
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.read import present
 
 MAX_SCOPES = 256
 
@@ -91,14 +91,14 @@ async def users(
     http: Request, api: Api, caller: Who, page: Page = 1, page_size: PageSize = None
 ) -> Json:
     """All of them unless a size is given, since `reset` deletes only those of the first page."""
-    overviews = sorted(await api.census.in_use(caller), key=lambda each: each.scope)
-    size, results = page_size or len(overviews), []
-    for each in overviews[(page - 1) * size : page * size]:
+    scope_metas = sorted(await api.scope_stats.in_use(caller), key=lambda each: each.scope)
+    size, results = page_size or len(scope_metas), []
+    for each in scope_metas[(page - 1) * size : page * size]:
         entity, name = shapes.owner_of(each.scope)
         about = {"id": name, "name": name, "type": entity.removesuffix("_id"), "metadata": {}}
         times = {"created_at": None, "updated_at": from_epoch(each.last_accepted)}
         results.append(about | times | {"total_memories": each.hot + each.cold})
-    return _paged(http, results, len(overviews), page, size)
+    return _paged(http, results, len(scope_metas), page, size)
 
 
 async def _scopes(api: Services, caller: Caller, wanted: Filter) -> list[Scope]:

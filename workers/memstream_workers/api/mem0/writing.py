@@ -16,9 +16,10 @@ from memstream_workers.api.dependencies import Api, Services, Who
 from memstream_workers.api.mem0 import finding, requests, shapes
 from memstream_workers.api.mem0.filters import read_filters
 from memstream_workers.api.mem0.shapes import Json
-from memstream_workers.services import feedback as voting
-from memstream_workers.services import forgetting, present, revising
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.read import present
+from memstream_workers.services.write import feedback as voting
+from memstream_workers.services.write import forgetting, revising
 
 router = APIRouter()
 

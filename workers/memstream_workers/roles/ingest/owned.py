@@ -13,7 +13,7 @@ from memstream_workers.apply.edit import Edit
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import Policy, awaits_tidying, last_to_erase, to_rewrite
 from memstream_workers.domain.positions import Progress
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.deadlines import Deadlines
 from memstream_workers.scopes.cache import state_bytes
@@ -33,7 +33,7 @@ class OwnedScope:
     """A scope's headers. Only its one writer may keep these without following the feed."""
 
     state: ScopeState
-    overview: Overview
+    scope_meta: ScopeMetadata
     loaded_at: float = field(default_factory=time.monotonic)
     size: int = 0
     going_cold: Deadlines = field(default_factory=Deadlines)
@@ -44,7 +44,7 @@ class OwnedScope:
     def close_batch(
         self, edit: Edit, progress: Progress, policy: Policy, model: str | None
     ) -> None:
-        """Work out the new overview, and let go of the batch's texts."""
+        """Work out the new scope metadata, and let go of the batch's texts."""
         state = self.state
         edit.finish_batch()
         for key in state.changed:
@@ -61,15 +61,15 @@ class OwnedScope:
         state.changed = set()
 
         totals, segments = state.totals, state.segments()
-        erased = max(self.overview.erased_through, edit.erased_through)
-        collected = max(self.overview.collected_through, edit.collected_through)
+        erased = max(self.scope_meta.erased_through, edit.erased_through)
+        collected = max(self.scope_meta.collected_through, edit.collected_through)
         due = [at for at in (next_cold, next_expiry) if at is not None]
         over_cap = policy.over_cap(totals.hot) and next_cold is not None
         if needs_a_pass := over_cap or self._needs_a_pass(erased, collected):
-            due += [progress.log_time, self.overview.due or math.inf]
+            due += [progress.log_time, self.scope_meta.due or math.inf]
         # A pass needs the name to submit its records, so the name is the last thing to go.
         is_erased = state.last_removal and not (state.memories or segments or needs_a_pass)
-        self.overview = Overview(
+        self.scope_meta = ScopeMetadata(
             tenant=state.scope.tenant,
             scope="" if is_erased else state.scope.name,
             position=progress.position,
@@ -85,7 +85,7 @@ class OwnedScope:
             cold_bytes=sum(listing.size for listing in segments),
             last_episode=state.last_episode,
             last_accepted=state.last_accepted,
-            last_tool_event=max(self.overview.last_tool_event, edit.last_tool_event),
+            last_tool_event=max(self.scope_meta.last_tool_event, edit.last_tool_event),
             last_removal=state.last_removal,
             erased_through=erased,
             collected_through=collected,
@@ -129,7 +129,7 @@ class OwnedScopes:
     def is_huge(self, scope: Scope) -> bool:
         """As far as the cache knows."""
         owned = self._cached.get(scope.key)
-        return owned is not None and owned.overview.memories >= HUGE
+        return owned is not None and owned.scope_meta.memories >= HUGE
 
     def take(
         self, scopes: Iterable[Scope], afresh: Collection[Scope], *, load_huge: bool
@@ -154,11 +154,11 @@ class OwnedScopes:
         return taken
 
     def _load(self, scopes: list[Scope], since: int, below: float) -> dict[Scope, OwnedScope]:
-        stored = self._store.hot.overviews((scope.key for scope in scopes), since=since)
-        overviews = {s: stored.get(s.key) or Overview(s.tenant, s.name) for s in scopes}
-        wanted = [scope for scope in scopes if overviews[scope].memories < below]
+        stored = self._store.hot.scope_metas((scope.key for scope in scopes), since=since)
+        scope_metas = {s: stored.get(s.key) or ScopeMetadata(s.tenant, s.name) for s in scopes}
+        wanted = [scope for scope in scopes if scope_metas[scope].memories < below]
         states = self._store.load_all([scope for scope in wanted if scope.key in stored], since)
-        return {s: OwnedScope(states.get(s) or ScopeState(s), overviews[s]) for s in wanted}
+        return {s: OwnedScope(states.get(s) or ScopeState(s), scope_metas[s]) for s in wanted}
 
     def give_back(self, owned_scopes: Collection[OwnedScope]) -> None:
         with self._lock:

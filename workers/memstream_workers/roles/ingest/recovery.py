@@ -18,12 +18,12 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Mark
 from memstream_workers.domain.policy import last_copies
 from memstream_workers.domain.positions import Progress, generation_of
-from memstream_workers.domain.rows import Listing, Overview
+from memstream_workers.domain.rows import Listing, ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope
 from memstream_workers.roles.ingest.worker import Ingest
-from memstream_workers.scopes.belonging import Found, look
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import Found, look
 from memstream_workers.stores.cold.ledgers import Ledger, Ledgers
 from memstream_workers.stores.cold.segments import Damaged, Segment
 from memstream_workers.stores.log.base import Log
@@ -78,9 +78,9 @@ class Recovery:
         await asyncio.to_thread(store.cold.put_mark, mark)
         await asyncio.to_thread(store.hot.put_mark, mark)
 
-        overviews = await asyncio.to_thread(store.hot.all_overviews)
-        done.nameless = sum(bool(each.memories and not each.scope) for each in overviews.values())
-        done.lost = sum(max(0, n - overviews[key].memories) for key, n in self._counted.items())
+        scope_metas = await asyncio.to_thread(store.hot.all_scope_metas)
+        done.nameless = sum(bool(each.memories and not each.scope) for each in scope_metas.values())
+        done.lost = sum(max(0, n - scope_metas[key].memories) for key, n in self._counted.items())
         return done
 
     async def _replay(self, found: Found, mark: Mark) -> None:
@@ -96,12 +96,12 @@ class Recovery:
         await asyncio.to_thread(self.store.hot.flush)
 
     def _rebuild_all(self) -> None:
-        ledgers, overviews = Ledgers(self.store.cold.bucket), self.store.hot.all_overviews()
+        ledgers, scope_metas = Ledgers(self.store.cold.bucket), self.store.hot.all_scope_metas()
         for key in sorted(self.store.cold.scope_keys() | ledgers.scope_keys()):
-            self._rebuild(key, overviews.get(key), list(ledgers.read(key)))
+            self._rebuild(key, scope_metas.get(key), list(ledgers.read(key)))
 
-    def _rebuild(self, key: str, before: Overview | None, ledgers: list[Ledger]) -> None:
-        known: Overview | Ledger = before or Overview("", "")
+    def _rebuild(self, key: str, before: ScopeMetadata | None, ledgers: list[Ledger]) -> None:
+        known: ScopeMetadata | Ledger = before or ScopeMetadata("", "")
         if ledgers and not known.scope:
             known = ledgers[-1]
         scope = (
@@ -123,7 +123,7 @@ class Recovery:
         if before and not edit.rows and before.position >= state.highest:
             return
 
-        before = before or Overview("", "")
+        before = before or ScopeMetadata("", "")
         edit.position = max(before.position, state.highest)
         # Dreaming these again would bring back the notes that were deleted.
         if state.memories and state.document(Checkpoint.name) is None and not before.position:
@@ -132,7 +132,7 @@ class Recovery:
         progress = Progress(edit.position, time.time(), before.epoch_time)
         owned.close_batch(edit, progress, self.rules.policy, self.rules.model)
         self.store.hot.rows.upsert(edit.rows.values())
-        self.store.hot.put_overviews({key: owned.overview})
+        self.store.hot.put_scope_metas({key: owned.scope_meta})
         self._done.scopes += 1
 
     def _relist(self, edit: Edit) -> None:

@@ -14,10 +14,10 @@ from memstream_workers.domain import records
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.log import Applied, Change, DeadLetter, LogEntry, Offsets
 from memstream_workers.domain.positions import is_format_1
-from memstream_workers.roles.ingest.sidings import AT_ONCE, Sidings
+from memstream_workers.roles.ingest.deferred import AT_ONCE, DeferredQueues
 from memstream_workers.roles.ingest.writer import Batch, Item, Writer
 from memstream_workers.scopes.store import Store
-from memstream_workers.stores.log.base import FILLER, Forward, Log, Rewind, Trim
+from memstream_workers.stores.log.base import NO_OP, Forward, Log, Rewind, Trim
 from memstream_workers.support import turns
 from memstream_workers.support.retry import every, until_available
 
@@ -31,8 +31,8 @@ class Ingest:
         self._log = log
         self._hot = store.hot
         self._writer = Writer(store, rules)
-        self._threads = ThreadPoolExecutor(AT_ONCE, "siding")
-        self._sidings = Sidings(self._write_huge, self._announce)
+        self._threads = ThreadPoolExecutor(AT_ONCE, "deferred")
+        self._deferred = DeferredQueues(self._write_huge, self._announce)
         self._trimmed: Offsets = {}
         self._reached: Offsets = {}
 
@@ -43,7 +43,7 @@ class Ingest:
                 tasks.create_task(self._log.consume(self, forward))
                 tasks.create_task(every(checkpoint_every_s, "checkpoint", checkpoint))
         finally:
-            self._sidings.abandon()
+            self._deferred.abandon()
 
     async def replayed(self) -> None:
         """Return once this worker, if it is the only one, has applied all that the log holds.
@@ -65,38 +65,38 @@ class Ingest:
         return self._hot.milvus.may_lose_writes
 
     async def release(self) -> None:
-        self._sidings.stop()
-        await self._sidings.stopped()
+        self._deferred.stop()
+        await self._deferred.stopped()
 
     def reset(self) -> None:
-        self._sidings.stop()
-        self._sidings = Sidings(self._write_huge, self._announce, self._sidings)
+        self._deferred.stop()
+        self._deferred = DeferredQueues(self._write_huge, self._announce, self._deferred)
         self._writer.reset()
         self._trimmed = {}
 
     async def apply(self, entries: Sequence[LogEntry]) -> Offsets:
         """Write, then announce, then return so that the log acks: nothing acked can be lost."""
-        sidings = self._sidings
+        deferred = self._deferred
         try:
-            await sidings.make_room()
+            await deferred.make_room()
             if entries:
-                await self._apply(entries, sidings)
+                await self._apply(entries, deferred)
         except Rewind:
             self.reset()
             raise
-        self._reached |= sidings.through
-        return sidings.held
+        self._reached |= deferred.through
+        return deferred.held
 
-    async def _apply(self, entries: Sequence[LogEntry], sidings: Sidings) -> None:
+    async def _apply(self, entries: Sequence[LogEntry], deferred: DeferredQueues) -> None:
         batch, letters = _decode(entries, self._log.partitions)
         # A record that nobody can read must be kept somewhere before its offset is passed.
         if letters:
             await until_available("ingest", lambda: self._log.bury(letters))
         # A crash from here on leaves the batch unacked, so it is delivered and written again.
-        passing = {scope: items for scope, items in batch.items() if scope not in sidings}
+        passing = {scope: items for scope, items in batch.items() if scope not in deferred}
         changes = await self._write(lambda: asyncio.to_thread(self._writer.write, passing))
         # Readers must hear before the ack, or a crash now would leave their caches behind for good.
-        await sidings.close_batch(
+        await deferred.close_batch(
             {entry.partition: entry.end for entry in entries},
             [(batch[scope][-1][0].partition, change) for scope, change in changes.items()],
             {scope: items for scope, items in batch.items() if scope not in changes},
@@ -122,7 +122,7 @@ class Ingest:
 
     async def checkpoint(self, trim: Trim) -> None:
         """Trim what this worker has applied. After a rewind, the acks run ahead of that."""
-        trimmed, applied, acked = self._trimmed, self._sidings.through, await self._log.acked()
+        trimmed, applied, acked = self._trimmed, self._deferred.through, await self._log.acked()
         below = {partition: min(end, acked.get(partition, 0)) for partition, end in applied.items()}
         if below := dict(below.items() - trimmed.items()):
             await trim(below)
@@ -133,7 +133,7 @@ def _decode(entries: Sequence[LogEntry], partitions: int) -> tuple[Batch, list[D
     batch: dict[Scope, list[Item]] = {}
     letters = []
     for entry in entries:
-        if entry.value == FILLER:
+        if entry.value == NO_OP:
             continue
         try:
             record = records.decode(entry.value)

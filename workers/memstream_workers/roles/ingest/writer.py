@@ -67,10 +67,10 @@ class Writer:
         return changes
 
     def _apply(self, owned: OwnedScope, items: Sequence[Item]) -> tuple[Edit, Change]:
-        before, state = owned.overview, owned.state
+        before, state = owned.scope_meta, owned.state
         progress = Progress(before.position, before.log_time, before.epoch_time)
         edit = Edit(state, self._rules)
-        # Rows past the overview were written by a batch that failed before it could announce them.
+        # Rows past the metadata were written by a batch that failed before it could announce them.
         after_crash = unannounced = state.highest > before.position
         for entry, record in items:
             if (position := progress.place(entry)) is None:
@@ -93,8 +93,8 @@ class Writer:
             progress.position,
             written,
             list(edit.deep),
-            owned.overview,
-            Growth.between(before, owned.overview),
+            owned.scope_meta,
+            Growth.between(before, owned.scope_meta),
         )
 
     def _fetch(self, edit: Edit, needs: Needs) -> Fetched:
@@ -152,7 +152,7 @@ class Writer:
             stale_vectors = [key for key in garbage if key[32] == rows.DEEP]
             if stale_vectors and hot.deep.open():
                 hot.deep.delete(stale_vectors)
-            hot.put_overviews({owned.state.scope.key: owned.overview for owned in owned_scopes})
+            hot.put_scope_metas({owned.state.scope.key: owned.scope_meta for owned in owned_scopes})
         for edit in edits:
             edit.state.garbage = set()
             if edit.drop_old_vectors:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from memstream_workers.domain import rows
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import last_copies
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes import excerpts
 from memstream_workers.scopes.store import Store
@@ -30,7 +30,7 @@ class Leftovers(NamedTuple):
     deep: list[str]
     """The keys of rows that are forgotten or superseded."""
     miscounted: bool
-    """The overview does not describe the rows."""
+    """The scope metadata does not describe the rows."""
 
 
 def find_leftovers(store: Store, scope_key: str) -> Leftovers:
@@ -50,8 +50,8 @@ def find_leftovers(store: Store, scope_key: str) -> Leftovers:
             _, key, version = rows.parse_key(row.key)
             if key in state.forgotten and version <= state.forgotten[key].position:
                 deep.append(row.key)
-    overview = hot.overviews([scope_key]).get(scope_key) or Overview("", "")
-    miscounted = state.highest > overview.position or state.totals.hot > overview.hot
+    scope_meta = hot.scope_metas([scope_key]).get(scope_key) or ScopeMetadata("", "")
+    miscounted = state.highest > scope_meta.position or state.totals.hot > scope_meta.hot
     late = [key for key in state.garbage if rows.parse_key(key).type == rows.MEMORY]
     return Leftovers(state, late, deep, miscounted)
 
@@ -76,16 +76,16 @@ def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:
     return any(key.position <= forgotten[key.name] for key in map(rows.parse_key, found))
 
 
-def is_disturbed(store: Store, overview: Overview, forgotten: Forgotten | None) -> bool:
+def is_disturbed(store: Store, scope_meta: ScopeMetadata, forgotten: Forgotten | None) -> bool:
     """Blocks. Whether Milvus holds rows that ingest does not know of: of these keys, or of any."""
     if forgotten is not None:
-        return has_rows_of(store, overview.owner.key, forgotten)
-    state = store.load(overview.owner)
-    if state.highest <= overview.position and state.totals.hot != overview.hot:
+        return has_rows_of(store, scope_meta.owner.key, forgotten)
+    state = store.load(scope_meta.owner)
+    if state.highest <= scope_meta.position and state.totals.hot != scope_meta.hot:
         return True
     # Vectors are read last, so those of the newest memories seem to belong to none.
     keys = map(rows.parse_key, state.garbage)
-    return any(key.type != rows.DEEP or key.position <= overview.position for key in keys)
+    return any(key.type != rows.DEEP or key.position <= scope_meta.position for key in keys)
 
 
 def stranded(cold: ColdStore, state: ScopeState, name: str) -> bool:

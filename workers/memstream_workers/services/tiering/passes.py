@@ -25,13 +25,13 @@ from memstream_workers.domain.policy import (
     to_rewrite,
 )
 from memstream_workers.domain.records import AddSegment, Swept, Tidy
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes import hot_pieces
-from memstream_workers.scopes.belonging import claim_bucket
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.scopes.trimming import Trimmer, keep_ledger
 from memstream_workers.services.tiering.leftovers import (
@@ -81,19 +81,21 @@ class Tiering:
     # Two passes at once are safe, but undo each other's work.
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
-    def is_due(self, overview: Overview, now: float) -> bool:
-        return self._needs_a_visit(overview, now) or awaits_review(overview)
+    def is_due(self, scope_meta: ScopeMetadata, now: float) -> bool:
+        return self._needs_a_visit(scope_meta, now) or awaits_review(scope_meta)
 
-    def _needs_a_visit(self, overview: Overview, now: float) -> bool:
-        return self._is_outdated(overview) or (overview.due is not None and overview.due <= now)
+    def _needs_a_visit(self, scope_meta: ScopeMetadata, now: float) -> bool:
+        return self._is_outdated(scope_meta) or (
+            scope_meta.due is not None and scope_meta.due <= now
+        )
 
-    async def run_due(self, mine: Callable[[str, Overview], bool]) -> Counter[str]:
+    async def run_due(self, mine: Callable[[str, ScopeMetadata], bool]) -> Counter[str]:
         """A pass over whichever of these scopes are due, and a sweep of those whose turn it is."""
         now = time.time()
         due = [
-            overview.owner
-            async for key, overview in self.directory.walk(to_visit(self.policy.fingerprint, now))
-            if mine(key, overview) and self.is_due(overview, now)
+            scope_meta.owner
+            async for key, scope_meta in self.directory.walk(to_visit(self.policy.fingerprint, now))
+            if mine(key, scope_meta) and self.is_due(scope_meta, now)
         ]
         # First, so that a scope which keeps failing does not put it off for good.
         disturbed = await self.sweeper.in_turn(mine)
@@ -131,13 +133,13 @@ class Tiering:
 
     async def _visit(self, scope: Scope, counts: Counter[str], thorough: bool) -> _Visit | None:
         now = time.time()
-        overview = await self.directory.overview(scope)
-        if overview is None:
+        scope_meta = await self.directory.scope_meta(scope)
+        if scope_meta is None:
             return None
-        if awaits_review(overview):
+        if awaits_review(scope_meta):
             counts.update(noise=await review(self.scopes, self.submitter, scope))
-            overview = await self.directory.overview(scope) or overview
-        if not (thorough or self._needs_a_visit(overview, now)):
+            scope_meta = await self.directory.scope_meta(scope) or scope_meta
+        if not (thorough or self._needs_a_visit(scope_meta, now)):
             return None
         if thorough:
             await self.sweeper.sweep([scope])
@@ -146,9 +148,9 @@ class Tiering:
         orphans, strays = await self.scopes.state(scope, lambda s: self._unlisted(s, listed))
         if strays:
             logger.warning("kept %d segments that Milvus does not list: run verify", len(strays))
-        erase_through = await self._tidy(scope, overview, orphans, now, counts, thorough)
+        erase_through = await self._tidy(scope, scope_meta, orphans, now, counts, thorough)
         await keep_ledger(self.scopes, scope)
-        pending = erase_through if erase_through > overview.erased_through else 0
+        pending = erase_through if erase_through > scope_meta.erased_through else 0
         if pending or thorough:
             await self.scopes.state(
                 scope, partial(hot_pieces.erase, self.scopes.store.cold.hot_pieces)
@@ -158,7 +160,7 @@ class Tiering:
         erased = erase_through if done and not unreadable and not strays else 0
         swept = Swept.of(scope, now, erased_through=erased, collected_through=position)
         if pending:
-            self.sweeper.watch(scope, await self._few_forgotten(overview))
+            self.sweeper.watch(scope, await self._few_forgotten(scope_meta))
         return _Visit(swept, retired, bool(pending), demoted)
 
     def _unlisted(self, state: ScopeState, listed: list[str]) -> tuple[list[str], list[str]]:
@@ -170,7 +172,7 @@ class Tiering:
     async def _tidy(
         self,
         scope: Scope,
-        overview: Overview,
+        scope_meta: ScopeMetadata,
         orphans: list[str],
         now: float,
         counts: Counter[str],
@@ -178,31 +180,31 @@ class Tiering:
     ) -> int:
         """Returns the position up to which there may be bytes to erase."""
 
-        may_expire = overview.next_expiry is not None and overview.next_expiry <= now
+        may_expire = scope_meta.next_expiry is not None and scope_meta.next_expiry <= now
 
         def survey(state: ScopeState) -> tuple[int, bool, bool]:
             memories = state.memories.values() if may_expire else ()
             expired = sum(stored.header.expired(now) for stored in memories)
-            return expired, awaits_tidying(state), last_to_erase(state) > overview.erased_through
+            return expired, awaits_tidying(state), last_to_erase(state) > scope_meta.erased_through
 
         expired, waiting, erasing = await self.scopes.state(scope, survey)
         counts.update(scopes=1, expired=expired, orphans=len(orphans))
         # The pass looks for late rows itself: in ingest, that would hold up the partition.
         afresh = waiting
-        if not waiting and (thorough or (erasing and self.sweeper.rota is not None)):
-            among = None if thorough else await self._few_forgotten(overview)
-            afresh = await asyncio.to_thread(is_disturbed, self.scopes.store, overview, among)
+        if not waiting and (thorough or (erasing and self.sweeper.schedule is not None)):
+            among = None if thorough else await self._few_forgotten(scope_meta)
+            afresh = await asyncio.to_thread(is_disturbed, self.scopes.store, scope_meta, among)
         due = afresh or thorough or erasing or orphans or expired
         if due or await asyncio.to_thread(self._has_old_vectors, scope):
             await self.submitter.submit(Tidy.of(scope, now, orphans=orphans, afresh=afresh))
         return await self.scopes.state(scope, last_to_erase)
 
-    async def _few_forgotten(self, overview: Overview) -> Forgotten | None:
-        find = partial(few_forgotten, after=overview.erased_through)
-        return await self.scopes.state(overview.owner, find)
+    async def _few_forgotten(self, scope_meta: ScopeMetadata) -> Forgotten | None:
+        find = partial(few_forgotten, after=scope_meta.erased_through)
+        return await self.scopes.state(scope_meta.owner, find)
 
-    def _is_outdated(self, overview: Overview) -> bool:
-        return overview.policy != self.policy.fingerprint
+    def _is_outdated(self, scope_meta: ScopeMetadata) -> bool:
+        return scope_meta.policy != self.policy.fingerprint
 
     def _has_old_vectors(self, scope: Scope) -> bool:
         tables = self.scopes.store.hot.other_deep_tables()
@@ -213,8 +215,8 @@ class Tiering:
     ) -> tuple[int, bool]:
         """Demote and compact. Returns how many went cold, and whether nothing is left to do."""
 
-        overview = await self.directory.overview(scope)
-        may_demote = overview is None or self._may_demote(overview, now)
+        scope_meta = await self.directory.scope_meta(scope)
+        may_demote = scope_meta is None or self._may_demote(scope_meta, now)
 
         def plan(state: ScopeState) -> _Moves:
             names = to_rewrite(state, erase_through, fold_vectors=not state.unrefined)
@@ -243,9 +245,9 @@ class Tiering:
         # A busy scope always has more to demote. That must not keep its erasure pending.
         return demoted, done or not (await self.scopes.state(scope, plan)).rewrite
 
-    def _may_demote(self, overview: Overview, now: float) -> bool:
-        is_time = overview.next_cold is not None and overview.next_cold <= now
-        return is_time or self._is_outdated(overview) or self.policy.over_cap(overview.hot) > 0
+    def _may_demote(self, scope_meta: ScopeMetadata, now: float) -> bool:
+        is_time = scope_meta.next_cold is not None and scope_meta.next_cold <= now
+        return is_time or self._is_outdated(scope_meta) or self.policy.over_cap(scope_meta.hot) > 0
 
     async def _add_segment(self, scope: Scope, run: list[Stored]) -> None:
         store = self.scopes.store
@@ -268,10 +270,10 @@ class Tiering:
         await self._erase_names([visit.swept.owner for visit in visits])
 
     async def _erase_names(self, scopes: list[Scope]) -> None:
-        """An erased scope's last record, and the overview that it replaced, still hold its name."""
-        overviews = [await self.directory.overview(scope) for scope in scopes]
-        if any(overview and not overview.scope for overview in overviews):
-            await asyncio.to_thread(self.scopes.store.hot.shed_overviews)
+        """An erased scope's last record, and the metadata that it replaced, still hold its name."""
+        scope_metas = [await self.directory.scope_meta(scope) for scope in scopes]
+        if any(scope_meta and not scope_meta.scope for scope_meta in scope_metas):
+            await asyncio.to_thread(self.scopes.store.hot.shed_scope_metas)
             await self.submitter.log.erase([], self.trimmer.trim)
 
     def _collect(self, visits: list[_Visit], *, shed: bool) -> None:

@@ -14,22 +14,22 @@ from memstream_workers.domain import importance
 from memstream_workers.domain.due import awaits_review
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import Policy, in_segments, last_to_erase, to_rewrite
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.tiering.review import new_noise
 
 
 async def preview(
-    scopes: Scopes, policy: Policy, due: Sequence[tuple[Scope, Overview]]
+    scopes: Scopes, policy: Policy, due: Sequence[tuple[Scope, ScopeMetadata]]
 ) -> TierReport:
     counts: Counter[str] = Counter()
     moves: list[Move] = []
-    for scope, overview in due:
-        noise = (await new_noise(scopes, scope))[0] if awaits_review(overview) else []
+    for scope, scope_meta in due:
+        noise = (await new_noise(scopes, scope))[0] if awaits_review(scope_meta) else []
         listed = await asyncio.to_thread(scopes.store.cold.names, scope.key)
         marked = {memory.header.key for memory in noise}
-        plan = partial(_plan, policy, overview, marked, listed, counts)
+        plan = partial(_plan, policy, scope_meta, marked, listed, counts)
         moving = (await scopes.state(scope, plan))[: MAX_MOVES - len(moves)]
         moves += await asyncio.to_thread(_named, scopes, scope, moving)
     return TierReport.model_validate({**counts, "moves": moves})
@@ -37,7 +37,7 @@ async def preview(
 
 def _plan(
     policy: Policy,
-    overview: Overview,
+    scope_meta: ScopeMetadata,
     noise: Collection[str],
     listed: Sequence[str],
     counts: Counter[str],
@@ -51,8 +51,8 @@ def _plan(
     }
     expired = [stored for stored in state.memories.values() if stored.header.expired(now)]
     after.live_rows = dict(Counter(state.live_rows) - Counter(s.segment or "" for s in expired))
-    erase_through = overview.position if expired else last_to_erase(state)
-    pending = erase_through if expired or erase_through > overview.erased_through else 0
+    erase_through = scope_meta.position if expired else last_to_erase(state)
+    pending = erase_through if expired or erase_through > scope_meta.erased_through else 0
     demotions = policy.demotions(after, now)
     counts.update(
         scopes=1,

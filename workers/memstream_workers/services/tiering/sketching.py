@@ -8,8 +8,8 @@ from functools import partial
 
 from memstream_workers.domain.log import Change
 from memstream_workers.scopes import excerpts, hot_pieces
-from memstream_workers.scopes.belonging import claim_bucket
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.support.retry import every
 from memstream_workers.support.turns import start
 
@@ -42,14 +42,14 @@ class Sketcher:
         self._thread = ThreadPoolExecutor(1, "sketching")
 
     def on_change(self, change: Change) -> None:
-        if (overview := change.overview) is None or overview.memories < excerpts.BIG:
+        if (scope_meta := change.scope_meta) is None or scope_meta.memories < excerpts.BIG:
             self._drifts.pop(change.scope, None)
         elif self._owns(change.scope):
             drift = self._drifts.get(change.scope)
-            if drift is None or drift.erased_through < overview.erased_through:
-                drift = self._drifts[change.scope] = _Drift(overview.erased_through)
+            if drift is None or drift.erased_through < scope_meta.erased_through:
+                drift = self._drifts[change.scope] = _Drift(scope_meta.erased_through)
             drift.rows += len(change.rows or ()) + len(change.deep)
-            drift.tolerated = max(hot_pieces.LEAST_ROWS, _CHANGED_SHARE * overview.hot)
+            drift.tolerated = max(hot_pieces.LEAST_ROWS, _CHANGED_SHARE * scope_meta.hot)
             drift.heard = time.monotonic()
 
     def on_gap(self) -> None:

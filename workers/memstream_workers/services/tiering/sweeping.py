@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from more_itertools import chunked
 
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.rows import Overview
-from memstream_workers.scopes.belonging import claim_bucket
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.services.tiering.leftovers import Forgotten, has_rows_of, sweep
-from memstream_workers.services.tiering.rota import Rota
+from memstream_workers.services.tiering.sweep_schedule import SweepSchedule
 
 _SCOPES_AT_ONCE = 8
 
@@ -21,23 +21,23 @@ _SCOPES_AT_ONCE = 8
 class Sweeper:
     store: Store
     directory: Directory
-    rota: Rota | None
+    schedule: SweepSchedule | None
     """None where one process is the only writer there can be."""
     _watched: dict[str, Forgotten] = field(default_factory=dict)
 
-    async def in_turn(self, mine: Callable[[str, Overview], bool]) -> list[Scope]:
+    async def in_turn(self, mine: Callable[[str, ScopeMetadata], bool]) -> list[Scope]:
         """Returns the scopes that need a thorough pass as well."""
-        if self.rota is None:
+        if self.schedule is None:
             return []
         await asyncio.to_thread(claim_bucket, self.store)
         for key in self.directory.take_repeated():
-            self.rota.bring_forward(key)
+            self.schedule.bring_forward(key)
         for key, forgotten in list(self._watched.items()):
             if await asyncio.to_thread(has_rows_of, self.store, key, forgotten):
-                self.rota.bring_forward(key)
+                self.schedule.bring_forward(key)
             if self._watched.get(key) is forgotten:
                 del self._watched[key]
-        turn = await asyncio.to_thread(self.rota.take, self.store.hot.register, mine)
+        turn = await asyncio.to_thread(self.schedule.take, self.store.hot.metadata_table, mine)
         return await self.sweep(
             [each.owner if each.scope else Scope.nameless(key) for key, each in turn.items()]
         )
@@ -54,10 +54,10 @@ class Sweeper:
 
     def watch(self, scope: Scope, forgotten: Forgotten | None) -> None:
         """Something of this scope was just erased, so a late write would matter most now."""
-        if self.rota is None:
+        if self.schedule is None:
             return
         if forgotten is None or scope.key in self._watched:
-            self.rota.bring_forward(scope.key)
+            self.schedule.bring_forward(scope.key)
         else:
             self._watched[scope.key] = forgotten
 

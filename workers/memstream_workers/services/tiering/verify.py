@@ -46,7 +46,7 @@ def _names(state: ScopeState) -> set[str]:
 def _inspect(store: Store, scope: Scope) -> tuple[int, dict[str, Problem]]:
     """How many segments the scope lists, and its problems by segment."""
     listed = store.cold.names(scope.key)
-    overview = store.hot.overviews([scope.key]).get(scope.key)
+    scope_meta = store.hot.scope_metas([scope.key]).get(scope.key)
     state = store.load(scope)
     found = {}
     for name in state.unreadable:
@@ -72,10 +72,10 @@ def _inspect(store: Store, scope: Scope) -> tuple[int, dict[str, Problem]]:
         detail = f"Milvus holds {len(late):,} forgotten or replaced rows: run `memstream tier`"
         # A batch in mid-write leaves some too, but not the same ones twice.
         found[min(late)] = Problem(scope=scope.name, kind="leftover", detail=detail)
-    still = overview == store.hot.overviews([scope.key]).get(scope.key)
-    if overview and still and state.highest <= overview.position and not state.unreadable:
+    still = scope_meta == store.hot.scope_metas([scope.key]).get(scope.key)
+    if scope_meta and still and state.highest <= scope_meta.position and not state.unreadable:
         totals = state.totals
-        if (lost := overview.memories - totals.hot - totals.cold - totals.notes) > 0:
+        if (lost := scope_meta.memories - totals.hot - totals.cold - totals.notes) > 0:
             detail = f"Milvus lacks the rows of {lost:,} memories that it was given"
             found[""] = Problem(scope=scope.name, kind="rows", detail=detail)
     return len(state.segments()), found

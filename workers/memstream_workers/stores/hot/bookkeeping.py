@@ -1,7 +1,7 @@
-"""Writing overviews together with their running totals, and counting those again.
+"""Writing scope metadata together with its running totals, and counting those again.
 
 A partition's accounts have one writer, as its scopes do. A late writer can still set either back,
-so they are checked against the overviews, a page at a time.
+so they are checked against the scope metadata, a page at a time.
 """
 
 import logging
@@ -16,10 +16,10 @@ from more_itertools import chunked
 from msgspec.structs import replace
 
 from memstream_workers.domain.identity import slot
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.tally import Account, Tally
+from memstream_workers.stores.hot.metadata_table import AccountKey, MetadataTable, Walk, row_key
 from memstream_workers.stores.hot.milvus import OWN, Milvus
-from memstream_workers.stores.hot.register import AccountKey, Register, Walk, row_key
 from memstream_workers.stores.hot.selections import spot_of
 
 logger = logging.getLogger(__name__)
@@ -37,10 +37,10 @@ class _Entry(NamedTuple):
     position: int = 0
 
     @classmethod
-    def of(cls, overview: Overview | None) -> "_Entry":
-        if overview is None:
+    def of(cls, scope_meta: ScopeMetadata | None) -> "_Entry":
+        if scope_meta is None:
             return cls()
-        return cls(overview.tenant, Tally.of(overview), overview.position)
+        return cls(scope_meta.tenant, Tally.of(scope_meta), scope_meta.position)
 
 
 def _keys(key: str, entry: _Entry, partitions: int) -> list[AccountKey]:
@@ -74,9 +74,11 @@ class _Audit:
 class Bookkeeper:
     """Every method blocks. `partitions` reads how many the accounts are kept for."""
 
-    def __init__(self, milvus: Milvus, register: Register, partitions: Callable[[], int]) -> None:
+    def __init__(
+        self, milvus: Milvus, metadata_table: MetadataTable, partitions: Callable[[], int]
+    ) -> None:
         self._milvus = milvus
-        self._register = register
+        self._metadata_table = metadata_table
         self._read_partitions = partitions
         self._lock = threading.RLock()
         self._forget()
@@ -101,28 +103,28 @@ class Bookkeeper:
                 self._forget()
                 raise
 
-    def load(self, scope_keys: Iterable[str]) -> dict[str, Overview]:
+    def load(self, scope_keys: Iterable[str]) -> dict[str, ScopeMetadata]:
         """As the scopes' writer, whose next `put` then has no need to read them."""
         scope_keys = list(scope_keys)
         with self._turn():
-            found = self._register.get(scope_keys, since=OWN)
+            found = self._metadata_table.get(scope_keys, since=OWN)
             for key in scope_keys:
                 if key not in self._entries:
                     self._entries[key] = _Entry.of(found.get(key))
         return found
 
-    def put(self, overviews: Mapping[str, Overview]) -> None:
-        for some in chunked(overviews.items(), _SCOPES_A_CALL):
+    def put(self, scope_metas: Mapping[str, ScopeMetadata]) -> None:
+        for some in chunked(scope_metas.items(), _SCOPES_A_CALL):
             with self._turn():
                 self._put(dict(some))
 
-    def _put(self, overviews: Mapping[str, Overview]) -> None:
+    def _put(self, scope_metas: Mapping[str, ScopeMetadata]) -> None:
         partitions = self._partitions = self._partitions or self._read_partitions()
-        old = {key: self._entries[key] for key in overviews if key in self._entries}
-        if unknown := overviews.keys() - old.keys():
-            found = self._register.get(unknown, since=OWN)
+        old = {key: self._entries[key] for key in scope_metas if key in self._entries}
+        if unknown := scope_metas.keys() - old.keys():
+            found = self._metadata_table.get(unknown, since=OWN)
             old |= {key: _Entry.of(found.get(key)) for key in unknown}
-        new = {key: _Entry.of(overview) for key, overview in overviews.items()}
+        new = {key: _Entry.of(scope_meta) for key, scope_meta in scope_metas.items()}
         accounts = self._accounts_of(
             {
                 each
@@ -140,7 +142,7 @@ class Bookkeeper:
             for book in books:
                 _post(book, key, old[key], partitions, -1)
                 _post(book, key, entry, partitions)
-        self._register.write(overviews, accounts, partitions)
+        self._metadata_table.write(scope_metas, accounts, partitions)
         self._entries.update(new)
         self._accounts.update(accounts)
         self._reached |= {a.partition: a.position for key, a in accounts.items() if key[0] is None}
@@ -148,7 +150,7 @@ class Bookkeeper:
     def _accounts_of(self, keys: set[AccountKey]) -> dict[AccountKey, Account]:
         known = {key: self._accounts[key] for key in keys if key in self._accounts}
         if unknown := {row_key(key): key for key in keys - known.keys()}:
-            found = self._register.accounts_by_row(unknown, since=OWN)
+            found = self._metadata_table.accounts_by_row(unknown, since=OWN)
             known |= {key: found.get(row) or Account(key[1]) for row, key in unknown.items()}
         return known
 
@@ -157,14 +159,14 @@ class Bookkeeper:
         walk = Walk()
         counted: dict[AccountKey, Account] = {}
         while not walk.done:
-            for key, overview in self._register.page(walk).items():
-                _post(counted, key, _Entry.of(overview), partitions)
-        stale = self._register.accounts_by_row(None).keys() - map(row_key, counted)
+            for key, scope_meta in self._metadata_table.page(walk).items():
+                _post(counted, key, _Entry.of(scope_meta), partitions)
+        stale = self._metadata_table.accounts_by_row(None).keys() - map(row_key, counted)
         if unless():
             return
         with self._turn():
-            self._register.write({}, counted, partitions)
-            self._register.table.delete(stale)
+            self._metadata_table.write({}, counted, partitions)
+            self._metadata_table.table.delete(stale)
             self._forget()
 
     def audit(self) -> None:
@@ -173,13 +175,13 @@ class Bookkeeper:
             audit, partitions = self._audit, self._partitions
         partitions = partitions or self._read_partitions()
         if audit is None:
-            audit = _Audit({a.partition: a.position for a in self._register.accounts(None)})
+            audit = _Audit({a.partition: a.position for a in self._metadata_table.accounts(None)})
             with self._turn():
                 self._audit = audit
         with self._turn():
             audit.fresh, audit.walk.since = {}, 0
-        page = self._register.page(audit.walk)
-        entries = {key: _Entry.of(overview) for key, overview in page.items()}
+        page = self._metadata_table.page(audit.walk)
+        entries = {key: _Entry.of(scope_meta) for key, scope_meta in page.items()}
         with self._turn():
             if self._audit is not audit:
                 return
@@ -195,7 +197,7 @@ class Bookkeeper:
     def _mend(self, audit: _Audit, partitions: int) -> None:
         with self._turn():
             before = dict(audit.counted)
-        stored = self._register.accounts_by_row(None)
+        stored = self._metadata_table.accounts_by_row(None)
         with self._turn():
             if self._audit is not audit:
                 return
@@ -218,5 +220,5 @@ class Bookkeeper:
                     wrong[key] = replace(latest, tally=account.tally)
             if wrong:
                 logger.warning("mended %d running totals after a late write", len(wrong))
-                self._register.write({}, wrong, partitions)
+                self._metadata_table.write({}, wrong, partitions)
                 self._accounts.update({k: a for k, a in wrong.items() if k[1] in self._reached})

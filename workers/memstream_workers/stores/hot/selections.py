@@ -1,4 +1,4 @@
-"""The numbers that are stored beside each overview, and the filters that select by them.
+"""The numbers that are stored beside each scope's metadata, and the filters that select by them.
 
 The numbers are a stored format. Times are whole milliseconds and names are short hashes, so a
 filter may select a little more than it says.
@@ -12,7 +12,7 @@ from memstream_workers.domain.due import awaits_review, is_named, undreamt
 from memstream_workers.domain.identity import digest, slot
 from memstream_workers.domain.log import Offsets
 from memstream_workers.domain.positions import offset_of
-from memstream_workers.domain.rows import Overview
+from memstream_workers.domain.rows import ScopeMetadata
 
 Where = NewType("Where", str)
 
@@ -46,22 +46,22 @@ def spot_of(scope_key: str) -> int:
     return slot(scope_key, SPOTS)
 
 
-def columns_of(key: str, overview: Overview, partitions: int) -> Columns:
-    dreams, in_use = undreamt(overview), overview.memories > 0
-    policy = _WORK if awaits_review(overview) else _hash(overview.policy)
-    model = _WORK if overview.unrefined or not overview.model else _hash(overview.model)
+def columns_of(key: str, scope_meta: ScopeMetadata, partitions: int) -> Columns:
+    dreams, in_use = undreamt(scope_meta), scope_meta.memories > 0
+    policy = _WORK if awaits_review(scope_meta) else _hash(scope_meta.policy)
+    model = _WORK if scope_meta.unrefined or not scope_meta.model else _hash(scope_meta.model)
     to_read = dreams.urgent or dreams.since is not None
     return Columns(
         spot=spot_of(key),
-        tenant=_hash(overview.tenant),
+        tenant=_hash(scope_meta.tenant),
         part=slot(key, partitions),
-        written=_ms(overview.log_time),
-        recency=_ms(-overview.last_accepted if in_use else None),
-        due=_ms(overview.due),
-        expiry=_ms(overview.next_expiry),
+        written=_ms(scope_meta.log_time),
+        recency=_ms(-scope_meta.last_accepted if in_use else None),
+        due=_ms(scope_meta.due),
+        expiry=_ms(scope_meta.next_expiry),
         undreamt=_ms(dreams.since if in_use else None),
-        removal=offset_of(overview.last_removal) if overview.last_removal else -1,
-        policy=policy if is_named(key, overview) else _NO_WORK,
+        removal=offset_of(scope_meta.last_removal) if scope_meta.last_removal else -1,
+        policy=policy if is_named(key, scope_meta) else _NO_WORK,
         model=model if in_use else _NO_WORK,
         dreams=_WORK if to_read else _PROVISIONAL if dreams.provisional else _NO_WORK,
     )

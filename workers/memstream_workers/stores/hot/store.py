@@ -9,10 +9,10 @@ from memstream_workers.domain import rows
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
-from memstream_workers.domain.rows import Overview, Row
+from memstream_workers.domain.rows import Row, ScopeMetadata
 from memstream_workers.stores.hot.bookkeeping import Bookkeeper
+from memstream_workers.stores.hot.metadata_table import MetadataTable, read_scope_metas
 from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
-from memstream_workers.stores.hot.register import Register, read_overviews
 from memstream_workers.text.quick import INDEX_DIM
 
 _KEYS = _FORMAT_KEY, _MARK_KEY, _ARRANGED_KEY = "format-1", "identity-1", "partitions-1"
@@ -26,10 +26,10 @@ class HotStore:
         self.milvus = milvus
         self.model = model
         self.rows = Table(milvus, f"{prefix}_rows")
-        # Format 1 kept the overviews here too, and still looks here for the format.
+        # Format 1 kept the scope metadata here too, and still looks here for the format.
         self._about = Table(milvus, f"{prefix}_scopes", scoped=False)
-        self.register = Register(milvus, f"{prefix}_overviews")
-        self.bookkeeper = Bookkeeper(milvus, self.register, self._partitions)
+        self.metadata_table = MetadataTable(milvus, f"{prefix}_overviews")
+        self.bookkeeper = Bookkeeper(milvus, self.metadata_table, self._partitions)
         # A collection for each model, so that the vectors of two are never compared.
         self._deep_prefix = f"{prefix}_deep_"
         self.deep = Table(milvus, self._deep_prefix + digest((model or "").encode(), 8))
@@ -46,7 +46,7 @@ class HotStore:
         else:
             check_format("the store in Milvus", int(stored[0].meta), rows.FORMAT)
         self.rows.open(INDEX_DIM)
-        self.register.table.open(dim=2)
+        self.metadata_table.table.open(dim=2)
 
     def mark(self) -> Mark | None:
         stored = self._about.get([_MARK_KEY], bodies=False)
@@ -62,20 +62,20 @@ class HotStore:
         """Returns if Milvus serves reads."""
         self._about.get([_FORMAT_KEY], bodies=False, since=OWN)
 
-    def overviews(self, scope_keys: Iterable[str], *, since: int = 0) -> dict[str, Overview]:
+    def scope_metas(self, scope_keys: Iterable[str], *, since: int = 0) -> dict[str, ScopeMetadata]:
         if since == OWN:
             return self.bookkeeper.load(scope_keys)
-        return self.register.get(scope_keys, since=since)
+        return self.metadata_table.get(scope_keys, since=since)
 
-    def all_overviews(self) -> dict[str, Overview]:
+    def all_scope_metas(self) -> dict[str, ScopeMetadata]:
         """Those that `arrange` has yet to move are read first, in case it is moving them now."""
-        return self._unmoved() | self.register.select()
+        return self._unmoved() | self.metadata_table.select()
 
-    def put_overviews(self, overviews: Mapping[str, Overview]) -> None:
-        self.bookkeeper.put(overviews)
+    def put_scope_metas(self, scope_metas: Mapping[str, ScopeMetadata]) -> None:
+        self.bookkeeper.put(scope_metas)
 
-    def shed_overviews(self) -> None:
-        self.register.table.shed()
+    def shed_scope_metas(self) -> None:
+        self.metadata_table.table.shed()
 
     def arranged_for(self) -> int | None:
         """The number of log partitions that the accounts are kept for, once it is set."""
@@ -86,7 +86,7 @@ class HotStore:
         return self.arranged_for() or 1
 
     def arrange(self, partitions: int, *, afresh: bool = False) -> None:
-        """Move format 1's overviews to the register, and count them, unless that was done.
+        """Move format 1's scope metadata to its own table, and count it, unless that was done.
 
         Processes that start together all do this, and the first to finish goes on to write. So
         the others look once more before each write of their own.
@@ -101,20 +101,20 @@ class HotStore:
             self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT))])
             self._about.flush()
             for keys in chunked(unmoved, _MOVED_AT_ONCE):
-                missing = set(keys) - self.register.get(keys).keys()
-                self.register.write({key: unmoved[key] for key in missing}, {}, partitions)
-            self.register.table.flush()
+                missing = set(keys) - self.metadata_table.get(keys).keys()
+                self.metadata_table.write({key: unmoved[key] for key in missing}, {}, partitions)
+            self.metadata_table.table.flush()
             self._about.delete(f"{key}-1" for key in unmoved)
         # Also after a crash just before this, or the old files would keep the scopes' names.
         self._about.shed()
         self.bookkeeper.recount(partitions, unless=is_done)
-        self.register.table.flush()
+        self.metadata_table.table.flush()
         self._about.upsert([Row(_ARRANGED_KEY, str(partitions))])
         self._about.flush()
 
-    def _unmoved(self) -> dict[str, Overview]:
+    def _unmoved(self) -> dict[str, ScopeMetadata]:
         stored = self._about.scan(None, bodies=False)[0]
-        return read_overviews(row for row in stored if row.key not in _KEYS)
+        return read_scope_metas(row for row in stored if row.key not in _KEYS)
 
     def moment(self, *, as_writer: bool = False) -> int:
         """What to read `since`, to see every finished write. A scope's writer seldom waits."""
@@ -130,4 +130,4 @@ class HotStore:
 
     def tables(self) -> list[Table]:
         deep = [self.deep] if self.deep.open() else []
-        return [self.rows, *deep, *self.other_deep_tables(), self.register.table]
+        return [self.rows, *deep, *self.other_deep_tables(), self.metadata_table.table]

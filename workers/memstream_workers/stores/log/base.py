@@ -20,7 +20,7 @@ from memstream_workers.domain.log import (
 from memstream_workers.domain.records import Addressed, Record
 from memstream_workers.support.retry import until_available
 
-FILLER = b"\x02\xc0"
+NO_OP = b"\x02\xc0"
 """An entry that only takes up an offset: a version byte and MessagePack's nil."""
 
 

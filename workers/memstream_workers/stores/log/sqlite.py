@@ -28,7 +28,7 @@ from memstream_workers.domain.log import (
 )
 from memstream_workers.domain.records import Events, Record, encode
 from memstream_workers.stores.log.base import (
-    FILLER,
+    NO_OP,
     Batching,
     Follower,
     Forward,
@@ -235,7 +235,7 @@ class SqliteLog(Log):
                 db.execute("INSERT INTO dead_letters VALUES (NULL, ?)", (encoded,))
                 # Left in the log, a damaged record would be buried again at each replay.
                 query = "UPDATE log SET value = ? WHERE n = ? AND value = ?"
-                db.execute(query, (FILLER, letter.offset + 1, letter.value))
+                db.execute(query, (NO_OP, letter.offset + 1, letter.value))
 
         await self._db.run(move)
         for letter in letters:

@@ -12,7 +12,7 @@ from memstream_workers.support.files import sync
 logger = logging.getLogger(__name__)
 
 _REPLACES_ROWS = "_default"
-"""The overviews' partition. A replaced row goes only when its file meets its successor's."""
+"""The scope metadata's partition. A replaced row goes only when its file meets its successor's."""
 
 
 class _Rewrite:

@@ -28,10 +28,10 @@ from memstream_workers.stores.log.kafka import codec, layout
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Consumer, Handler, Start, unread
 from memstream_workers.stores.log.kafka.continuity import Continuity
-from memstream_workers.stores.log.kafka.fillers import Fillers
 from memstream_workers.stores.log.kafka.follow import Following
 from memstream_workers.stores.log.kafka.inbox import Inbox
 from memstream_workers.stores.log.kafka.intake import Intake, source_names
+from memstream_workers.stores.log.kafka.no_ops import NoOps
 from memstream_workers.stores.log.kafka.options import KafkaSettings
 from memstream_workers.stores.log.kafka.reader import Message, Spans, read
 from memstream_workers.stores.log.kafka.share import Membership
@@ -103,7 +103,7 @@ class KafkaLog(Log):
             raise
         self.partitions = len(self._log)
         self._continuity = Continuity(self._broker, self._log, topic_id)
-        self._fillers = Fillers(self._broker, self._writer, self._settings.log_topic)
+        self._no_ops = NoOps(self._broker, self._writer, self._settings.log_topic)
 
     async def survey(self) -> LogSurvey:
         """A topic can hold nothing for good, so the store's id rides on ingest's commits."""
@@ -151,7 +151,7 @@ class KafkaLog(Log):
         await together(
             ingest.run(),
             self._consumer("intake", self._sources, intake).run(),
-            self._fillers.keep_rolling(ingest.positions),
+            self._no_ops.keep_rolling(ingest.positions),
         )
 
     async def read(self, partition: int, span: range) -> list[LogEntry]:
@@ -205,7 +205,7 @@ class KafkaLog(Log):
 
     async def trim(self, below: Offsets) -> None:
         await self._continuity.check()
-        await self._fillers.trim({tp: plain(below.get(tp.partition, 0)) for tp in self._log})
+        await self._no_ops.trim({tp: plain(below.get(tp.partition, 0)) for tp in self._log})
 
     async def backlog(self) -> list[Unapplied]:
         settings, broker = self._settings, self._broker

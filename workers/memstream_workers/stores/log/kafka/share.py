@@ -87,7 +87,7 @@ class Membership(ConsumerRebalanceListener):  # type: ignore[misc]
             await stop_within(self._consumer.stop())
 
 
-async def census(settings: KafkaSettings, roles: Iterable[str]) -> tuple[dict[str, int], int]:
+async def count_copies(settings: KafkaSettings, roles: Iterable[str]) -> tuple[dict[str, int], int]:
     """How many copies run each role, and how many partitions the log's topic has."""
     broker = Broker(Connection(settings))
     try:

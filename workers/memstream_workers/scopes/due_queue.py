@@ -1,0 +1,119 @@
+"""The scopes for which one copy of a role has work, and from when."""
+
+import heapq
+import math
+import time
+from collections.abc import Callable, Container
+from operator import itemgetter
+
+from memstream_workers.domain.due import is_named
+from memstream_workers.domain.identity import Scope
+from memstream_workers.domain.log import Change
+from memstream_workers.domain.rows import ScopeMetadata
+from memstream_workers.scopes.directory import Directory
+from memstream_workers.stores.hot.selections import Where
+from memstream_workers.stores.log.base import Owns
+
+# The feed is only a hint. Milvus is asked again now and then, whatever was heard.
+_RELIST_S = 60
+_MOST_RELIST_S = 900
+_SCOPES_PER_RELIST = 5000
+
+
+class DueQueue:
+    """It holds no scope that is another copy's, or has no work.
+
+    `when` gives the time from which a scope has work, or None. `where` must select at least those
+    for which it gives one. `notify` is told of each such scope as it is announced.
+    """
+
+    def __init__(
+        self,
+        directory: Directory,
+        owns: Owns,
+        where: Where,
+        when: Callable[[ScopeMetadata], float | None],
+        notify: Callable[[Scope], object] = bool,
+    ) -> None:
+        self._directory = directory
+        self._owns = owns
+        self._where = where
+        self._when = when
+        self._notify = notify
+        self._entries: dict[str, tuple[float, ScopeMetadata]] = {}
+        self._first = math.inf
+        """No entry is due before this."""
+        self._share: list[bool] = []
+        self._list_at = 0.0
+        self._heard: set[str] | None = None
+        """The keys that were announced during a listing, which may be older."""
+        directory.feed.subscribe(self, repeats=False)
+
+    def __len__(self) -> int:
+        return len(self._entries)
+
+    def on_change(self, change: Change) -> None:
+        if change.scope_meta is None:
+            self.on_gap()
+        elif self._owns(change.scope):
+            if self._heard is not None:
+                self._heard.add(change.scope)
+            if self._offer(change.scope, change.scope_meta):
+                self._notify(change.scope_meta.owner)
+
+    def on_gap(self) -> None:
+        self._list_at = 0
+
+    def widen(self, where: Where) -> None:
+        self._where, self._list_at = where, 0
+
+    def get(self, scope_key: str) -> ScopeMetadata | None:
+        return self._entries[scope_key][1] if scope_key in self._entries else None
+
+    def is_due(self, scope_key: str, now: float) -> bool:
+        return scope_key in self._entries and self._entries[scope_key][0] <= now
+
+    async def due(
+        self, now: float, most: int | None = None, skip: Container[str] = ()
+    ) -> list[ScopeMetadata]:
+        """Those that have waited longest come first. Raises Unavailable."""
+        await self._directory.feed.subscribed()
+        # A key that is a partition's number is of that partition.
+        share = [self._owns(f"{number:08x}") for number in range(self._directory.log.partitions)]
+        if share != self._share or time.monotonic() >= self._list_at:
+            self._share = share
+            await self._list()
+        if now < self._first:
+            return []
+        self._first = min((at for at, _ in self._entries.values()), default=math.inf)
+        due = (entry for key, entry in self._entries.items() if entry[0] <= now and key not in skip)
+        return [each for _, each in heapq.nsmallest(most or len(self), due, key=itemgetter(0))]
+
+    def _offer(self, key: str, scope_meta: ScopeMetadata) -> bool:
+        if not is_named(key, scope_meta) or (at := self._when(scope_meta)) is None:
+            self._entries.pop(key, None)
+            return False
+        self._entries[key] = at, scope_meta
+        self._first = min(self._first, at)
+        return True
+
+    async def _list(self) -> None:
+        heard = self._heard = set()
+        unlisted, read, self._list_at = set(self._entries), 0, math.inf
+        try:
+            async for key, scope_meta in self._directory.walk(self._where):
+                read += 1
+                if not self._owns(key):
+                    self._entries.pop(key, None)
+                elif key not in heard:
+                    self._offer(key, scope_meta)
+                unlisted.discard(key)
+        except BaseException:
+            self._list_at = 0
+            raise
+        finally:
+            self._heard = None
+        for key in unlisted - heard:
+            self._entries.pop(key, None)
+        pause_s = min(_RELIST_S * max(1, read / _SCOPES_PER_RELIST), _MOST_RELIST_S)
+        self._list_at = min(self._list_at, time.monotonic() + pause_s)

@@ -1,0 +1,1 @@
+"""Search, contexts, listings and copies, over both tiers."""

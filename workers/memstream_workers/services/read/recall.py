@@ -1,0 +1,242 @@
+"""Search and fetch, over both tiers."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import TypeVar
+
+import numpy as np
+from more_itertools import flatten
+
+from memstream import wire
+from memstream.times import from_epoch
+from memstream_workers.context import recap
+from memstream_workers.context.builder import BuiltContext, Part, build_context
+from memstream_workers.domain import identity
+from memstream_workers.domain.identity import Scope
+from memstream_workers.domain.memory import Memory, Vectors
+from memstream_workers.index.index import Index
+from memstream_workers.index.sessions import around
+from memstream_workers.models.loader import ModelLoader
+from memstream_workers.models.rerank import CANDIDATES, Reranker
+from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.ranking import rank
+from memstream_workers.ranking.timeline import timeline
+from memstream_workers.scopes.cache import ScopeCache, View
+from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.excerpts import Excerpts, Pick, Size
+from memstream_workers.scopes.feed import of_scopes
+from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.submitter import Submitter
+from memstream_workers.services.caller import Caller
+from memstream_workers.services.cursors import from_cursor
+from memstream_workers.services.read import present, queries
+from memstream_workers.services.write.touches import Touches
+from memstream_workers.support import metrics
+
+T = TypeVar("T")
+
+
+@dataclass
+class Recall:
+    views: ScopeCache
+    """Scopes with their texts and vectors."""
+    excerpts: Excerpts
+    headers: Scopes
+    directory: Directory
+    submitter: Submitter
+    touches: Touches
+    model: ModelLoader
+    reranker: Reranker | None = None
+    _examples: Vectors | None = None
+
+    async def read(
+        self,
+        scopes: Sequence[Scope],
+        after: str | None,
+        use: Callable[[list[Index]], T],
+        excerpt: Pick,
+    ) -> tuple[T, wire.Read]:
+        """Call `use` in a thread with the scopes' indexes. Also says what it could not see.
+
+        The index of a scope that is too big, or is not loaded yet, holds only what `excerpt` picks.
+        """
+        status = wire.Read()
+        if after and not await self.submitter.in_time(from_cursor(after), of_scopes(*scopes)):
+            status.cursor = after
+            status.warnings.append("the write named by `after` has not been applied yet")
+
+        indexes: dict[Scope, Index] = {}
+        scope_metas = await self.directory.scope_metas(scopes)
+        sizes = {scope: Size.of(scope_meta) for scope, scope_meta in scope_metas.items()}
+        sketched = self.excerpts.plan(sizes)
+        for scope in sketched:
+            indexes[scope], unreadable = await self.excerpts.of(scope, sizes[scope], excerpt)
+            status.warnings += unreadable
+
+        def run(views: list[View]) -> T:
+            status.warnings += [why for view in views for why in view.state.unreadable.values()]
+            indexes.update((view.state.scope, view.index) for view in views)
+            return use([indexes[scope] for scope in scopes])
+
+        whole = [scope for scope in scopes if scope not in indexes]
+        result = await self.views.views(whole, run, [sizes[scope].whole for scope in whole])
+        for scope, fits in sketched.items():
+            if fits:
+                self.excerpts.load_whole(scope, sizes[scope])
+        status.partial = bool(status.warnings)
+        return result, status
+
+    def embedded(self, query: Query) -> Callable[[], Query]:
+        """The query with its deep vector, worked out by the first thread to ask."""
+        model = self.model.loaded
+
+        @cache
+        def embedded() -> Query:
+            if model is None or not query.text.strip():
+                return query
+            try:
+                return replace(query, deep=model.embed_query(query.text))
+            except Exception:  # Keywords and quick vectors still answer.
+                metrics.ERRORS.labels("embedding").inc()
+                return query
+
+        return embedded
+
+    async def search(
+        self,
+        caller: Caller,
+        request: wire.SearchRequest,
+        where: Callable[[Memory], bool] | None = None,
+    ) -> wire.SearchResult:
+        scopes = [caller.scope(name, "read") for name in request.scope_names()]
+        asked, reranker = replace(queries.of_search(request), where=where), self.reranker
+        query = self.embedded(
+            replace(asked, limit=max(asked.limit, CANDIDATES)) if reranker else asked
+        )
+        with metrics.SEARCH_LATENCY.time():
+            ranked, status = await self.read(
+                scopes,
+                request.after,
+                lambda indexes: rank(indexes, query()),
+                lambda big: big.for_search(query()),
+            )
+            if reranker:
+                ranked = await asyncio.to_thread(reranker.reorder, asked.text, ranked)
+                del ranked[asked.limit :]
+        self.touches.note((scopes[each.index], each.memory) for each in ranked)
+        hits = [present.hit(scopes[each.index], each, explain=request.explain) for each in ranked]
+        for hit, each in zip(hits, ranked, strict=True):
+            hit.via = list(each.via) if request.explain and each.via else None
+        return wire.SearchResult(hits=hits, **dict(status))
+
+    async def context(self, caller: Caller, request: wire.ContextRequest) -> wire.Context:
+        names = request.scope_names()
+        scopes = [caller.scope(name, "read") for name in names]
+        query = self.embedded(queries.of_context(request))
+
+        def build(indexes: list[Index]) -> BuiltContext:
+            return build_context(
+                indexes,
+                query(),
+                session=request.session,
+                max_tokens=request.max_tokens,
+                environment=request.environment,
+                shares={names.index(name): part for name, part in (request.shares or {}).items()},
+                recap_examples=self._recap_examples(),
+            )
+
+        built, status = await self.read(
+            scopes, request.after, build, lambda big: big.for_context(query(), request.session)
+        )
+        shown = [(scopes[index], memory) for index, memory in built.sources]
+        self.touches.note(shown)
+        sources = [
+            wire.Source(id=memory.content.id, scope=scope.name, layer=memory.header.layer)
+            for scope, memory in shown
+        ]
+        return wire.Context(
+            text=built.text,
+            tokens=built.tokens,
+            sources=sources,
+            parts=[_part(scopes, part) for part in built.parts],
+            omitted_constraints=built.omitted_constraints,
+            **dict(status),
+        )
+
+    def _recap_examples(self) -> Vectors | None:
+        if self._examples is None and (model := self.model.loaded) is not None:
+            with suppress(Exception):  # As in `embedded`, which counts the failure.
+                self._examples = np.stack([model.embed_query(text) for text in recap.EXAMPLES])
+        return self._examples
+
+    async def timeline(self, caller: Caller, request: wire.TimelineRequest) -> wire.Timeline:
+        """As with a session, reading it does not make its memories hot."""
+        scopes = [caller.scope(name, "read") for name in request.scope_names()]
+        query = replace(queries.filtered(request, request.query), limit=request.limit)
+        (subjects, steps, omitted), status = await self.read(
+            scopes,
+            request.after,
+            lambda indexes: timeline(indexes, query, request.hops),
+            lambda big: big.for_context(query, None),
+        )
+        memories = [
+            wire.Step(**dict(present.memory(scopes[index], memory)), via=list(via))
+            for index, memory, via in steps
+        ]
+        return wire.Timeline(subjects=subjects, memories=memories, omitted=omitted, **dict(status))
+
+    async def fetch(self, caller: Caller, request: wire.FetchRequest) -> wire.FetchResult:
+        scope = caller.scope(request.scope, "read")
+        wanted = [identity.memory_key(id_) for id_ in dict.fromkeys(request.ids)]
+        found, status = await self.by_keys(scope, wanted, request.after)
+        self.touches.note((scope, memory) for memory in found)
+        if request.around:
+            keys = [await self._around(scope, memory, request.around) for memory in found]
+            found, status = await self.by_keys(scope, list(dict.fromkeys(flatten(keys))))
+        span = request.start, sys.maxsize if request.end is None else request.end
+        memories = [present.memory(scope, memory, span) for memory in found]
+        return wire.FetchResult(memories=memories, **dict(status))
+
+    async def _around(self, scope: Scope, memory: Memory, turns: int) -> list[str]:
+        """Its key, among those of its neighbours in its session."""
+        if (session := memory.content.session) is None:
+            return [memory.header.key]
+        keys, _ = await self.read(
+            [scope],
+            None,
+            lambda indexes: around(indexes[0], memory, turns, clock=time.time()),
+            lambda big: big.outline(session),
+        )
+        return keys
+
+    async def by_keys(
+        self, scope: Scope, wanted: Sequence[str], after: str | None = None
+    ) -> tuple[list[Memory], wire.Read]:
+        def pick(indexes: list[Index]) -> list[Memory]:
+            found, now = filter(None, map(indexes[0].get, wanted)), time.time()
+            shown = (memory for memory in found if memory.header.layer in ("episode", "note"))
+            return [memory for memory in shown if not memory.header.expired(now)]
+
+        return await self.read([scope], after, pick, lambda big: big.by_keys(wanted))
+
+
+def _part(scopes: Sequence[Scope], part: Part) -> wire.Part:
+    if part.source is None:
+        return wire.Part(section=part.section, text=part.text)
+    index, memory = part.source
+    return wire.Part(
+        section=part.section,
+        text=part.text,
+        id=memory.content.id,
+        scope=scopes[index].name,
+        layer=memory.header.layer,
+        kind=memory.content.kind,
+        session=memory.content.session,
+        time=from_epoch(memory.time),
+        relevance=part.relevance,
+    )

@@ -1,0 +1,1 @@
+"""Accepting events, edits, votes and forgets, and appending them to the log."""

@@ -1,0 +1,37 @@
+"""Taking callers' word on which memories helped."""
+
+import asyncio
+import time
+
+from memstream import wire
+from memstream.errors import Unavailable
+from memstream_workers.domain.feedback import sketch
+from memstream_workers.domain.identity import memory_key
+from memstream_workers.domain.records import Feedback
+from memstream_workers.ranking.query import Query
+from memstream_workers.services.caller import Caller
+from memstream_workers.services.read.recall import Recall
+from memstream_workers.services.write.writing import Writing
+from memstream_workers.text.quick import quick_embedder
+
+
+async def give(
+    recall: Recall, writing: Writing, caller: Caller, request: wire.FeedbackRequest
+) -> wire.FeedbackReceipt:
+    scope = caller.scope(request.scope, "write")
+    verdicts = request.verdicts()
+    found, status = await recall.by_keys(scope, list(map(memory_key, verdicts)), request.after)
+    known = {memory.content.id for memory in found}
+    if status.partial and len(known) < len(verdicts):
+        raise Unavailable(f"some of these memories cannot be read now: {status.warnings[0]}")
+
+    def sketches() -> tuple[bytes, bytes]:
+        query = recall.embedded(Query(request.query, time.time()))()
+        deep = b"" if query.deep is None else sketch(query.deep)
+        return sketch(quick_embedder().embed([query.head])[0]), deep
+
+    quick, deep = await asyncio.to_thread(sketches) if request.query.strip() else (b"", b"")
+    by_key = {memory_key(id_): verdict for id_, verdict in verdicts.items()}
+    record = Feedback.of(scope, time.time(), verdicts=by_key, quick=quick, deep=deep)
+    receipt = await writing.apply(record)
+    return wire.FeedbackReceipt(**dict(receipt), unknown=[i for i in verdicts if i not in known])
