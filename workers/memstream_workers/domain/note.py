@@ -17,7 +17,7 @@ from memstream_workers.domain import identity
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.memory import UNSEARCHED, Content, Layer, Memory
 
-FORMAT = 2
+FORMAT = 3
 
 Status = Literal[
     "current",

@@ -17,7 +17,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Content, Header, Layer, Origin
 from memstream_workers.domain.note import Statement
 
-FORMAT = 2
+FORMAT = 3
 MAX_EVENTS = 1024
 """Per record: a position has ten bits for an event's index."""
 MAX_BYTES = 900_000

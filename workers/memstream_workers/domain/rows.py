@@ -16,7 +16,7 @@ from memstream_workers.domain.filters import Selector
 from memstream_workers.domain.identity import Scope, digest
 from memstream_workers.domain.memory import Content, Header
 
-FORMAT = 2
+FORMAT = 3
 
 MEMORY, TOMBSTONE, SEGMENT, DOCUMENT, USE, DEEP = "mtsduv"
 

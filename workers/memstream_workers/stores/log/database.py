@@ -11,7 +11,7 @@ from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain.formats import check_format
 from memstream_workers.support import metrics
 
-FORMAT = 2
+FORMAT = 3
 _PROBE_BYTES = 1 << 20
 
 _SCHEMA = """

@@ -15,7 +15,7 @@ from msgspec import Meta, Struct
 from memstream.errors import InvalidInput, Unavailable
 from memstream_workers.domain.records import Dreams, Saved
 
-FORMAT = 2
+FORMAT = 3
 MAX_LINE_BYTES = 16 << 20
 MAX_KEYS = 10_000
 
