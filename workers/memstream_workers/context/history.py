@@ -14,6 +14,7 @@ from memstream_workers.ranking.threads import HOPS, Thread
 from memstream_workers.ranking.turns import Turns, is_spoken
 from memstream_workers.ranking.vectors import deep_cosines, quick_cosines
 from memstream_workers.text.links import beside
+from memstream_workers.text.questions import is_question
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import query_terms, terms
 
@@ -74,7 +75,7 @@ class History:
         for number, at in enumerate(best):
             yield at
             if number < _FOLLOWED_HITS and is_spoken(content := pool.content(at)):
-                update = None if _asks(content.text) else _update(pool, at, allowed)
+                update = None if is_question(content.text) else _update(pool, at, allowed)
                 outcome = None if number else self._nearby(at, 1, "assistant")
                 others = (self._answer(at), update, outcome)
                 yield from (other for other in others if other is not None and allowed[other])
@@ -100,7 +101,7 @@ class History:
 
     def _answer(self, at: int) -> int | None:
         content = self._pool.content(at)
-        asks = content.role == "user" or _asks(content.text)
+        asks = content.role == "user" or is_question(content.text)
         return self._turns.reply(at) if asks else None
 
     def _thread_from(self, places: Sequence[int]) -> Thread:
@@ -129,10 +130,6 @@ class History:
             if thread.strangers(turn):
                 return True
         return False
-
-
-def _asks(text: str) -> bool:
-    return text.rstrip().endswith(("?", "？"))
 
 
 def _update(pool: Pool, at: int, allowed: Mask) -> int | None:

@@ -8,9 +8,10 @@ import numpy as np
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.ranking.pool import Mask, Pool
 from memstream_workers.ranking.query import Query
-from memstream_workers.ranking.scoring import count_words
 from memstream_workers.ranking.turns import is_spoken
-from memstream_workers.text.terms import fold, terms
+from memstream_workers.text.questions import holds_question
+from memstream_workers.text.terms import terms
+from memstream_workers.text.words import count_words, fold
 
 EXAMPLES = (
     "What did we talk about last time?",
@@ -111,23 +112,18 @@ def telling_first(pool: Pool, turns: list[int]) -> list[int]:
 def open_questions(pool: Pool, among: Mask, query: Query) -> list[list[int]]:
     """For a short reply, the last turns of the sessions that it may answer, the last turn first."""
     text = query.head.strip()
-    if not 0 < count_words(text) <= _SHORT_WORDS or _asks(text[-1]):
+    if not 0 < count_words(text) <= _SHORT_WORDS or holds_question(text[-1]):
         return []
     is_answer, said = bool(_ANSWER.search(fold(text))), set(terms(text).tolist())
     found = []
     for age, turns in enumerate(latest_sessions(pool, among, _SESSIONS_BACK)):
         tail = [at for at in turns[:-30:-1] if is_spoken(pool.content(at))][: _TAIL + 1]
         contents = list(map(pool.content, tail))
-        asked = [
-            n for n, c in enumerate(contents[:_TAIL]) if c.role != "user" and _asks(c.text[-300:])
-        ]
+        theirs = [n for n, content in enumerate(contents[:_TAIL]) if content.role != "user"]
+        asked = [n for n in theirs if holds_question(contents[n].text[-300:])]
         shared = sum(len(said.intersection(terms(contents[n].text).tolist())) for n in asked)
         # "Anything else?" asks nothing, and a question with a reply may have been settled.
         is_open = asked[:1] == [0] and len(terms(contents[0].text)) > 3
         if shared or (is_answer and (is_open or not age)) or (is_open and not query.min_relevance):
             found.append((min(shared, 2) + is_open - age / 4, tail))
     return [tail for _, tail in sorted(found, reverse=True)[:_OPEN_QUESTIONS]]
-
-
-def _asks(text: str) -> bool:
-    return any(mark in text for mark in "?？؟")

@@ -19,7 +19,7 @@ from memstream_workers.index.index import LABELS, LAYERS
 from memstream_workers.index.postings import PackedPostings
 from memstream_workers.support.turns import give_way
 
-RECIPE = 1
+RECIPE = 2
 
 Profile = tuple[str | None, ...]
 PROFILE = LABELS[1:]

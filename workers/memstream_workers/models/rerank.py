@@ -11,7 +11,8 @@ from memstream.errors import Unavailable
 from memstream_workers.models.deep import resolve_name
 from memstream_workers.models.hub import load_pretrained
 from memstream_workers.ranking.query import Ranked
-from memstream_workers.ranking.scoring import QUESTION_WORDS, count_words
+from memstream_workers.ranking.scoring import QUESTION_WORDS
+from memstream_workers.text.words import count_words
 
 logger = logging.getLogger(__name__)
 

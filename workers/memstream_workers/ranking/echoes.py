@@ -5,10 +5,12 @@ import numpy as np
 from memstream_workers.index.postings import Ints
 from memstream_workers.ranking.pool import Floats, Pool
 from memstream_workers.ranking.query import Query
-from memstream_workers.ranking.scoring import Scores, count_words
+from memstream_workers.ranking.scoring import Scores
 from memstream_workers.ranking.turns import Turns, is_spoken
-from memstream_workers.text.cues import is_question
 from memstream_workers.text.identifiers import is_lookup
+from memstream_workers.text.questions import is_question
+from memstream_workers.text.sentences import sentences
+from memstream_workers.text.words import count_words
 
 _HELD = 0.8
 """The share of the query's keywords that an echo holds,"""
@@ -70,7 +72,7 @@ class Echoes:
 
 def _tells(text: str) -> bool:
     """As "It broke on Monday. Any idea why?" does."""
-    return any(count_words(said) > 3 for said in text.replace("! ", ". ").split(". ")[:-1])
+    return any(count_words(said) > 3 for said in sentences(text) if not is_question(said))
 
 
 def _answer(pool: Pool, turns: Turns, at: int) -> int | None:

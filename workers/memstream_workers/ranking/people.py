@@ -9,7 +9,7 @@ import numpy as np
 
 from memstream_workers.ranking.pool import Pool
 from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.terms import UNSPACED, fold, words
+from memstream_workers.text.words import UNSPACED, fold, words
 
 _MAX_GUESSED_ACTORS, _MAX_GUESSED_WORDS = 12, 4
 _CAPITALISED = re.compile(r"(?<!\w)[^\W\d_a-z]\w+")

@@ -18,6 +18,7 @@ from memstream_workers.ranking.scoring import RECENCY, Scores, summed
 from memstream_workers.ranking.vectors import chunk_vectors
 from memstream_workers.ranking.words import nearest_words
 from memstream_workers.text import cues
+from memstream_workers.text.questions import holds_question, is_question
 
 Weights = Mapping[str, Mapping[str, float]]
 """For `short` turns and for `long` ones, each measure's weight. One that is absent is zero."""
@@ -105,14 +106,14 @@ class Shortlist:
         pool, at, signals = self._pool, self.places, self._scores.signals
         dated = 1.0 * Keywords(pool, cues.TIME_TERMS).holding_any()[at]
         before = self._near[-1]
-        asked = (before >= 0) & [cues.holds_question(c.text) for c in pool.contents(before)]
+        asked = (before >= 0) & [holds_question(c.text) for c in pool.contents(before)]
         prompt = (signals["keywords"] + signals["deep"] + signals["quick"])[before]
         # A note is short because nothing in it is idle.
         terms = np.where(pool.episodes[at], pool.chunk_lengths[self._chunk[at]], _FULL_TURN_TERMS)
         return {
             "dated": dated,
             "when": dated * cues.asks_when(self._query.head),
-            "question": np.array([cues.is_question(c.text) for c in pool.contents(at)], float),
+            "question": np.array([is_question(c.text) for c in pool.contents(at)], float),
             "reply": np.maximum(prompt, 0) * asked,
             "substance": np.log1p(np.minimum(terms, _FULL_TURN_TERMS), dtype=np.float64),
         }

@@ -3,7 +3,6 @@
 The unit is a standard deviation over the pool, so one set of weights serves any scope and model.
 """
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -20,8 +19,9 @@ from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.vectors import deep_cosines, quick_cosines
 from memstream_workers.text.identifiers import identifiers
 from memstream_workers.text.quick import quick_embedder
-from memstream_workers.text.terms import UNSPACED, Terms, query_terms
+from memstream_workers.text.terms import Terms, query_terms
 from memstream_workers.text.timephrases import FOREVER_S, Period, periods
+from memstream_workers.text.words import count_words
 
 MAX_QUERY_CHARS = 4000
 """The rest of a longer query is not read."""
@@ -54,7 +54,6 @@ _Values = TypeVar("_Values", bound=NDArray[Any])
 
 _DAY_S = 86400
 _PRIOR_MEMORIES = 4
-_WORD = re.compile(f"[{UNSPACED}]{{1,2}}|[^\\s{UNSPACED}]+")
 
 
 @dataclass(frozen=True)
@@ -167,10 +166,6 @@ def focus_of(text: str) -> float:
 def fading(query: Query, times: Floats) -> Floats:
     with np.errstate(over="ignore"):
         return 1 - np.exp2(-np.maximum(query.now - times, 0) / (query.half_life_s or np.inf))
-
-
-def count_words(text: str) -> int:
-    return len(_WORD.findall(text))
 
 
 def summed(signals: dict[str, Floats]) -> Floats:

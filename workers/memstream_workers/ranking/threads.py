@@ -10,7 +10,8 @@ from memstream_workers.ranking.pool import Floats, Pool
 from memstream_workers.ranking.turns import Turns
 from memstream_workers.text.identifiers import identifiers, is_lookup
 from memstream_workers.text.links import Kind, beside, full_names, has_namesake, id_fields
-from memstream_workers.text.terms import query_terms, words
+from memstream_workers.text.terms import query_terms
+from memstream_workers.text.words import words
 
 HOPS = 2
 _FADE = 0.85

@@ -10,8 +10,9 @@ from memstream_workers.index.postings import Ints
 from memstream_workers.ranking.pool import Floats
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.terms import Terms, fold, query_terms
+from memstream_workers.text.terms import Terms, query_terms
 from memstream_workers.text.wordcache import WordCache
+from memstream_workers.text.words import fold
 
 # The static vectors know English, and a little of other languages in its script.
 _WORD = re.compile(r"(?<![^\W_])[a-z]{3,20}(?![^\W_])")

@@ -33,11 +33,6 @@ _PRESENT = re.compile(
     r"|(?:do|does) .* have)\b",
     re.IGNORECASE,
 )
-_MARKS = ("?", "？", "؟")
-_OPENS_QUESTION = re.compile(
-    r"\W*(?:¿|(?:wh(?:at|y|o|ere|ich)|how|is|are|does|did|can|could|should|почему|как|где|кто)\b)",
-    re.IGNORECASE,
-)
 
 
 def asks_when(query: str) -> bool:
@@ -45,15 +40,5 @@ def asks_when(query: str) -> bool:
 
 
 def asks_of_the_past(query: str) -> bool:
-    """Only if it plainly does. Of the present, the last word counts, and not the first."""
+    """Whether it plainly does. For a question about the present, the latest mention matters."""
     return bool(_PAST.search(query)) and not _PRESENT.search(query)
-
-
-def holds_question(text: str) -> bool:
-    return "?" in text or (not text.isascii() and any(map(text.__contains__, _MARKS)))
-
-
-def is_question(text: str) -> bool:
-    """By its last mark, or by its first word if it was typed without one."""
-    end = text.rstrip()[-1:]
-    return end in _MARKS or (end.isalnum() and bool(_OPENS_QUESTION.match(text)))

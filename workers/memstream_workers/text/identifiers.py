@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-from memstream_workers.text.terms import UNSPACED, Terms, query_terms
+from memstream_workers.text.terms import Terms, query_terms
+from memstream_workers.text.words import UNSPACED
 
 _LETTER = rf"[^\W{UNSPACED}]"
 _TOKEN = re.compile(rf"#?{_LETTER}+(?:[-./\\:@]+{_LETTER}+)*")

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.terms import fold
+from memstream_workers.text.words import fold
 
 MONTHS = (
     "january", "february", "march", "april", "may", "june", "july", "august", "september",
