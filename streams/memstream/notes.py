@@ -47,6 +47,17 @@ NoteMetadata = Annotated[Metadata, AfterValidator(_unreserved)]
 NoteText = Annotated[str, within(MAX_NOTE_BYTES), AfterValidator(_not_blank)]
 NotePath = Annotated[str, AfterValidator(_relative_markdown)]
 NoteKind = Literal["constraint", "preference", "fact", "decision", "lesson"]
+Ground = Literal["confirmed", "written", "asked", "safety", "rule", "identity", "repeated"]
+GROUNDS: dict[Ground, str] = {
+    "confirmed": "someone confirmed it",
+    "written": "a caller wrote it",
+    "asked": "the user asked for it to be remembered",
+    "safety": "it concerns safety",
+    "rule": "it is worded as a rule",
+    "identity": "it says who the user is",
+    "repeated": "it was said in several sessions",
+}
+"""Why a note stands, in words."""
 
 
 class AddNote(Request):

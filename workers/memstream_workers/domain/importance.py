@@ -6,8 +6,10 @@ from memstream_workers.domain.memory import Content, Header
 UNIMPORTANT = 0.3
 """Below this, a memory goes cold early."""
 NOISE = 0.05
+ORDINARY = 0.5
+STANDING = 0.9
+"""That of a note with grounds to stand."""
 
-_ORDINARY = 0.5
 _BY_KIND = {
     "preference": 0.9,
     "decision": 0.9,
@@ -56,7 +58,7 @@ def initial(content: Content) -> float:
         return _SMALL_TALK
     if content.role != "assistant" and not _LASTING_WORDS.isdisjoint(opening.split()):
         return _LASTING
-    return _ORDINARY
+    return ORDINARY
 
 
 def earned(header: Header) -> float:
@@ -71,7 +73,8 @@ def earned(header: Header) -> float:
 
 
 def current(header: Header, now: float) -> float:
-    """With use and age: an episode that is not pinned loses half in 90 days without use."""
-    ages = header.layer == "episode" and not header.pinned
+    """With use and age: an episode or a topical note loses half in 90 days without use."""
+    is_topical = header.layer == "note" and header.importance < STANDING
+    ages = (header.layer == "episode" or is_topical) and not header.pinned
     idle_s = max(0, now - header.touched) if ages else 0
     return round(earned(header) * float(0.5 ** (idle_s / _HALF_LIFE_S)), 4)

@@ -6,14 +6,14 @@ Which statements are current is worked out from those that remain, and stored as
 
 import re
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 import msgspec
 from msgspec import Struct
 
-from memstream.notes import RESERVED_KEYS
-from memstream_workers.domain import identity
+from memstream.notes import RESERVED_KEYS, Ground
+from memstream_workers.domain import identity, importance
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.memory import UNSEARCHED, Content, Layer, Memory
 
@@ -23,6 +23,8 @@ Status = Literal[
     "current",
     "merged",
     "superseded",
+    "unsure",
+    "dropped",
     "edited",
     "wish",
     "category",
@@ -31,15 +33,22 @@ Status = Literal[
     "refiled",
     "link",
 ]
-"""`edited` is a text before an update, `wish` a "forget …", and `category` a user's own.
+"""`unsure` is a weak statement that nothing bears out yet, and `dropped` a note that a later
+reading of its episode did not keep. `edited` is a text before an update, `wish` a "forget …", and
+`category` a user's own.
 
 The last four hold no text. Three of those mark a dreamt statement that a person deleted, rewrote,
 or filed elsewhere.
 """
-CONTENDING = ("current", "merged", "superseded")
+CONTENDING = ("current", "merged", "superseded", "unsure")
 RULINGS = ("deleted", "overruled", "refiled")
-FILING = ("path", "placed", "kind", "subject", "expires", "metadata")
+FILING = ("path", "placed", "kind", "subject", "expires", "metadata", "stands", "restored")
 """What a person may set on a dreamt note without making it their own."""
+ASSISTANT = "Assistant"
+"""The speaker of a decision that an agent recorded as its own."""
+
+Verdict = Literal["beside", "repeats", "ends", "may end"]
+"""What a later statement does to an earlier one."""
 
 LINK = "-link"
 """What a link's id adds to its statement's."""
@@ -61,6 +70,23 @@ class Sense(Struct, frozen=True, omit_defaults=True):
     slot: str = ""
     """Something of which there is one at a time. `value` is the one that `things` names."""
     value: str = ""
+    rule: bool = False
+    """It is an instruction that is meant for later sessions too."""
+    safety: bool = False
+    """Ignoring it could harm someone, or destroy something."""
+    past: bool = False
+    """It tells how things once were, and nothing of how they are."""
+    temporary: bool = False
+    """It is a state or a plan that ends within weeks."""
+    several: bool = False
+    """It says several things, so no one change ends all of it."""
+    clarity: int = 0
+    """Higher the surer the model is that it lasts."""
+    meaning: bytes = b""
+    """A short code by which like statements are found. Formats 1 and 2 had none."""
+
+    def of_several(self) -> "Sense":
+        return msgspec.structs.replace(self, several=True, slot="", value="")
 
 
 class Citation(Struct, frozen=True, array_like=True):
@@ -106,10 +132,58 @@ class Statement(Struct, frozen=True, kw_only=True):
     """In a ruling, `trace_of` the text that it rules on."""
     expires: float | None = None
     metadata: dict[str, Any] = {}
+    asked: bool = False
+    """Its speaker asked for it to be remembered."""
+    weak: bool = False
+    """It is no note by itself. It counts only if it ends a note or is said again and again."""
+    occasion: str = ""
+    """A hash of its session, or of its day if it had none."""
+    until: float | None = None
+    """When a passing state or a dated plan is over. From then on, only a search shows it."""
+    stands: bool | None = None
+    """Whether a person or an agent made it stand, or stop standing."""
+    retired: tuple[str, ...] = ()
+    """The ids of what it had superseded when a person rewrote it. They stay superseded."""
+    verdicts: dict[str, Verdict] = {}
+    """What the note model made of it beside earlier statements, by a hash of their wording."""
+    # The rest is worked out for a current note, from it and from the other statements.
+    evidence: tuple[Ground, ...] = ()
+    """The grounds for standing that it and its repetitions give."""
+    sessions: int = 1
+    """In how many it was said."""
+    later: tuple[str, ...] = ()
+    """The ids of later notes that may have ended it. It is never shown without them."""
+    replaces: tuple[str, ...] = ()
+    """The other speakers whose decision it superseded."""
 
     @property
     def shown(self) -> str:
-        return self.text if self.speaker is None else f"{self.speaker}: {self.text}"
+        said = self.text if self.speaker is None else f"{self.speaker}: {self.text}"
+        return said + _remark(self.replaces)
+
+    @property
+    def is_read(self) -> bool:
+        """Whether a note model that can compare statements has read it."""
+        return self.sense is not None and bool(self.sense.meaning)
+
+    @property
+    def grounds(self) -> tuple[Ground, ...]:
+        """Why it may stand. A note without any is topical."""
+        if self.stands is False:
+            return ()
+        given: dict[Ground, object] = {
+            "confirmed": self.stands,
+            "written": self.origin == "explicit",
+        }
+        return (*(ground for ground, holds in given.items() if holds), *self.evidence)
+
+    def is_over(self, now: float) -> bool:
+        return self.until is not None and self.until <= now and not self.stands
+
+    def alone(self) -> "Statement":
+        """Without what was worked out from other statements."""
+        blank: dict[str, Any] = {"evidence": (), "sessions": 1, "later": (), "replaces": ()}
+        return msgspec.structs.replace(self, repeated=0, successor=None, **blank)
 
     @property
     def last_said(self) -> float:
@@ -144,6 +218,7 @@ class Statement(Struct, frozen=True, kw_only=True):
             kind=self.kind,
             actor=self.speaker,
             metadata=self.metadata | ours,
+            importance=importance.STANDING if self.grounds else importance.ORDINARY,
             # Each pass may write it again, so this counts from its own time.
             ttl_s=None if self.expires is None or not self.text else self.expires - time,
         )
@@ -152,7 +227,10 @@ class Statement(Struct, frozen=True, kw_only=True):
     def of(cls, content: Content) -> "Statement":
         details = content.metadata["internal"]
         check_format("a note", details["format"], FORMAT)
-        text = content.text
+        text = content.text.removesuffix(_remark(details.get("replaces", ())))
+        if details["format"] < FORMAT and content.kind == "constraint":
+            # Every constraint stood, and so it does until it has been read again.
+            details = details | {"evidence": ["rule"]}
         if content.actor is not None:
             text = text.removeprefix(f"{content.actor}: ")
         fields = {"id": content.id, "text": text, "kind": content.kind, "time": content.time}
@@ -187,6 +265,10 @@ class Statement(Struct, frozen=True, kw_only=True):
             status=status,
             trace=trace_of(self.text) if status in RULINGS else (),
         )
+
+
+def _remark(replaced: Sequence[str]) -> str:
+    return f" (This replaces what {' and '.join(replaced)} decided.)" if replaced else ""
 
 
 def callers_metadata(derived: Content) -> dict[str, Any]:
