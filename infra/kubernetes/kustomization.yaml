@@ -20,7 +20,7 @@ patches:
 images:
   - name: memstream
     newName: registry.example.com/memstream
-    newTag: 0.1.0
+    newTag: 0.3.0
 
 # A change here renames the ConfigMap, which restarts the pods.
 configMapGenerator:
