@@ -154,8 +154,8 @@ class Stack:
         if name == "milvus" and self.milvus_server:
             return milvus.command(folder, self.ports, env)
         if name == "milvus":
-            server = "memstream_workers.storage.lite_server"
-            return [_python(), "-m", server, "--data-dir", folder, "--port", port]
+            flags = ("--data", folder, "--port", port)
+            return [_python(), "-m", "memstream_workers", "milvus-lite", *flags]
         if name == "minio":
             (folder / "data" / BUCKET).mkdir(parents=True, exist_ok=True)
             flags = ("--address", f"127.0.0.1:{port}", "--certs-dir", folder / "certs")

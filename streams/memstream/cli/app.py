@@ -42,7 +42,7 @@ _PANELS: Panels = {
     "Keep": [notes.dream, notes.categories, *lifecycle.COMMANDS],
     "Operate": [operating.status, operating.dlq],
 }
-_OF_THE_SERVER = "serve worker demo eval export restore doctor recover topics keys"
+_OF_THE_SERVER = "serve worker milvus-lite demo eval export restore doctor recover topics keys"
 
 
 def build(more: Panels) -> typer.Typer:
@@ -58,7 +58,8 @@ def build(more: Panels) -> typer.Typer:
             if isinstance(command, typer.Typer):
                 app.add_typer(command, rich_help_panel=panel)
             else:
-                app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+                name = command.__name__.rstrip("_").replace("_", "-")
+                app.command(name, rich_help_panel=panel)(command)
     return app
 
 

@@ -51,8 +51,8 @@ def test_another_version_is_refused_before_the_folder_is_touched(tmp_path):
     # `python -m` looks in the working folder first.
     (info := tmp_path / "milvus_lite-3.2.9.dist-info").mkdir()
     (info / "METADATA").write_text("Name: milvus-lite\nVersion: 3.2.9\n")
-    command = [sys.executable, "-m", "memstream_workers.storage.lite_server"]
-    flags = ["--data-dir", "data", "--port", "0"]
+    command = [sys.executable, "-m", "memstream_workers", "milvus-lite"]
+    flags = ["--data", "data", "--port", "0"]
     ran = subprocess.run(command + flags, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert ran.returncode == 1
     (line,) = ran.stderr.splitlines()

@@ -4,7 +4,7 @@ from memstream.cli.app import Panels, build
 from memstream_workers.cli import backup, demo, evaluating, keys, operating, serving
 
 PANELS: Panels = {
-    "Run": [serving.serve, serving.worker, demo.demo, evaluating.eval_],
+    "Run": [serving.serve, serving.worker, serving.milvus_lite, demo.demo, evaluating.eval_],
     "Keep": [backup.export, backup.restore],
     "Operate": [operating.doctor, operating.recover, operating.topics, keys.keys],
 }

@@ -67,3 +67,17 @@ def worker(
             "without them, `memstream serve` runs every role itself"
         )
     run_process(settings, [role.value for role in dict.fromkeys(roles)], api=False)
+
+
+def milvus_lite(
+    data: Annotated[Path, Option(help="The folder of its data.", file_okay=False)],
+    port: Annotated[int, Option(min=0, max=65535, help="The port, on loopback.")] = 19530,
+) -> None:
+    """Run Milvus Lite as a server, to try a cluster on one machine. It asks for no password."""
+    from memstream_workers.stores.hot.lite.internals import check_internals
+
+    check_internals()
+    # Only now, because the patches import the names that were just checked.
+    from memstream_workers.stores.hot.lite import server
+
+    server.serve(str(data), port, child=False)

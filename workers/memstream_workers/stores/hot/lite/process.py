@@ -22,7 +22,7 @@ class LiteProcess:
     def __init__(self, folder: Path) -> None:
         module = "memstream_workers.stores.hot.lite"
         self._process = subprocess.Popen(
-            [sys.executable, "-m", module, "--data-dir", str(folder), "--port", "0", "--child"],
+            [sys.executable, "-m", module, str(folder)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,

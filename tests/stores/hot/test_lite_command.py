@@ -1,4 +1,4 @@
-"""Operators start Milvus Lite by this module's name, wherever its code has gone since."""
+"""`memstream milvus-lite` runs one Milvus Lite for the processes of a cluster."""
 
 import subprocess
 import sys
@@ -9,10 +9,10 @@ from pymilvus import MilvusClient
 from support.deployment import clean_env, free_port
 
 
-def test_the_documented_command_starts_serves_and_stops(tmp_path):
+def test_the_command_starts_serves_and_stops(tmp_path):
     port = free_port()
-    command = [sys.executable, "-m", "memstream_workers.storage.lite_server"]
-    flags = ["--data-dir", tmp_path / "milvus", "--port", str(port)]
+    command = [sys.executable, "-m", "memstream_workers", "milvus-lite"]
+    flags = ["--data", tmp_path / "milvus", "--port", str(port)]
     with subprocess.Popen(
         [*command, *flags], env=clean_env(), cwd=tmp_path, stdout=subprocess.PIPE, text=True
     ) as server:
