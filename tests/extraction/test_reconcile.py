@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from extraction.dream_cases import CHANGES, lines, turns
 from extraction.episodes import current, dream, episode, notes
-from memstream_workers.domain.note import Statement, families
+from memstream_workers.domain.note import Citation, Statement, families
 from memstream_workers.extraction.plan import plan, quotable
 from memstream_workers.extraction.summaries import MAX_SUMMARY_CHARS, MAX_TITLE_CHARS, summarise
 
@@ -111,10 +111,16 @@ def test_a_deletion_that_left_no_trace_bars_its_whole_episode(note_model):
     assert current(dream(said, stored=stored, reader=note_model, again=True)) == [figs.text]
 
 
-def test_a_forget_covers_an_older_event_that_arrives_later():
-    stored = dream(episode("Forget my address.", time=2e9))
-    stored = dream(episode("I live in Leeds.", time=1e9), stored=stored)
-    assert not any("Leeds" in repr(statement) for statement in stored)
+def stored_wish(text, request):
+    """As formats 1 and 2 kept a request to forget."""
+    fields = {"kind": "forget", "status": "wish", "sources": (Citation.of(request),)}
+    return Statement(id="wish", text=text, time=request.time, **fields)
+
+
+def test_a_stored_wish_covers_an_older_event_that_is_read_later():
+    wish = stored_wish("my address", episode("Forget my address.", time=2e9))
+    assert dream(episode("I live in Leeds.", time=1e9), stored=[wish]) == [wish]
+    assert current(dream(episode("I live in Porto.", time=3e9), stored=[wish]))
 
 
 def test_a_summary_is_short_on_topic_and_cites_what_it_quotes():
@@ -141,4 +147,4 @@ def test_a_summary_skips_what_the_user_asked_to_forget_even_if_it_was_no_note():
         episode("Find me a train to Ghent."),
         episode("Please forget what I said about the biopsy."),
     ]
-    assert quotable(talk, dream(*talk)) == [talk[2]]
+    assert quotable(talk, [stored_wish("the biopsy", talk[-1])]) == [talk[2]]

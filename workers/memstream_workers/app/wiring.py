@@ -41,6 +41,7 @@ from memstream_workers.services.admin.replays import Replays
 from memstream_workers.services.admin.stats import ScopeStats
 from memstream_workers.services.admin.waiting import WaitingEvents
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
+from memstream_workers.services.notes.dreaming.heeding import Heeding
 from memstream_workers.services.read.recall import Recall
 from memstream_workers.services.tiering.passes import Tiering
 from memstream_workers.services.tiering.sketching import Sketcher
@@ -90,7 +91,9 @@ class Parts:
     @cached_property
     def dreamer(self) -> Dreamer:
         """One for the API and the worker of a process, which thus share a token budget."""
-        return Dreamer(self.headers, self.submitter, backend_of(self.settings, self.readers))
+        backend = backend_of(self.settings, self.readers)
+        heeding = Heeding(self.headers, self.submitter, self.readers)
+        return Dreamer(self.headers, self.submitter, backend, heeding)
 
     @cached_property
     def services(self) -> Services:

@@ -3,6 +3,7 @@
 `Content` and `Header` are stored formats: add fields at the end, with defaults, and rename none.
 """
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -78,6 +79,26 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
     """The record's timestamp. It tells a recreated topic, whose offsets start again."""
 
 
+class Cut(Struct, frozen=True, array_like=True, gc=False):
+    """Where the hidden part of an episode was cut from."""
+
+    id: str
+    digest: str
+    """Of what was left. The part fits back in only while that is unchanged."""
+    pieces: tuple[tuple[int, int], ...]
+    """For each piece of the part's text in turn: its offset in what was left, and its length."""
+
+
+class Hiding(Struct, frozen=True, array_like=True, gc=False):
+    """What a spoken request to forget did to a memory."""
+
+    request: str
+    """The key of the episode that holds the request."""
+    undone: bool = False
+    """A person brought it back. The mark stays, so that the request never acts again."""
+    cut: Cut | None = None
+
+
 class Header(Struct, frozen=True, array_like=True, gc=False):
     """What memstream knows about a memory. It holds none of the user's text."""
 
@@ -106,6 +127,21 @@ class Header(Struct, frozen=True, array_like=True, gc=False):
     """Once it has been edited, the version that was sent."""
     votes: tuple[Vote, ...] = ()
     """Callers' feedback, oldest first."""
+    hiding: Hiding | None = None
+
+    @property
+    def hidden(self) -> bool:
+        return self.hiding is not None and not self.hiding.undone
+
+    @property
+    def shown_until(self) -> float:
+        """Up to this time, and only then, a read may return it."""
+        if self.hidden:
+            return 0
+        return math.inf if self.expires is None else self.expires
+
+    def shown(self, now: float) -> bool:
+        return now < self.shown_until
 
     @property
     def edited(self) -> bool:

@@ -13,13 +13,12 @@ from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import tree
 from memstream_workers.extraction.backend import Excerpt, Finding
 from memstream_workers.extraction.dates import anchored
+from memstream_workers.extraction.forgetting import stored_wishes
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.reconcile import reconcile
 from memstream_workers.extraction.rulings import upheld
-from memstream_workers.extraction.wishes import covers
 
 CONTEXT_EPISODES = 8
-_COVER_CHARS = 4000
 _OUTCOMES = {
     "current": "added",
     "merged": "merged",
@@ -77,11 +76,12 @@ def plan(
 
     What was dreamt from the episodes with the keys in `replacing` gives way to the findings.
     """
+    wishes = stored_wishes.wishes_among(stored.values())
+    findings = [each for each in findings if not stored_wishes.bars_finding(wishes, each)]
     found = [_statement(finding, place, reader) for place, finding in enumerate(findings)]
     outdated = _outdated(stored.values(), replacing)
     kept = [s for s in stored.values() if s.status != "link" and s.id not in outdated]
-    new = upheld((s for s in found if s.status != "wish"), (s for s in kept if s.status != "wish"))
-    new += [s for s in found if s.status == "wish"]
+    new = upheld(found, (s for s in kept if s.status != "wish"))
     held = {s.id: s for s in (*new, *(_sensed(s, reader) for s in kept))}
     statements = tree.arrange(reconcile(held.values()))
     statements += [
@@ -146,7 +146,7 @@ def withdrawn(statements: Iterable[Statement]) -> set[str]:
 def quotable(session: Sequence[Memory], statements: Sequence[Statement]) -> list[Memory]:
     """The episodes that a summary may draw on, without bringing back what was withdrawn."""
     barred = withdrawn(statements)
-    wishes = [statement for statement in statements if statement.status == "wish"]
+    wishes = stored_wishes.wishes_among(statements)
     allowed, skipping = [], False
     for episode in session:
         content = episode.content
@@ -154,14 +154,7 @@ def quotable(session: Sequence[Memory], statements: Sequence[Statement]) -> list
             skipping = False
         # The replies up to the user's next message are likely to repeat what is skipped.
         skipping = (
-            skipping
-            or episode.header.key in barred
-            or any(
-                episode.time <= wish.time
-                and (content.actor == wish.speaker or not is_users(content))
-                and covers(wish.text, content.text[:_COVER_CHARS])
-                for wish in wishes
-            )
+            skipping or episode.header.key in barred or stored_wishes.bars_quoting(wishes, episode)
         )
         if not skipping:
             allowed.append(episode)
@@ -171,11 +164,10 @@ def quotable(session: Sequence[Memory], statements: Sequence[Statement]) -> list
 def _statement(finding: Finding, place: int, reader: Reader) -> Statement:
     last = finding.sources[-1]
     keys = "".join(source.header.key for source in finding.sources)
-    wish = finding.kind == "forget"
     reading = finding.reading or read_whole(reader, finding.text)
     return Statement(
-        id="note-" + digest(f"{keys} {wish} {finding.text}".encode(), 10),
-        text=finding.text if wish else anchored(finding.text, last.time),
+        id="note-" + digest(f"{keys} False {finding.text}".encode(), 10),
+        text=anchored(finding.text, last.time),
         kind=finding.kind,
         time=last.time,
         order=(last.header.version, place),
@@ -183,7 +175,6 @@ def _statement(finding: Finding, place: int, reader: Reader) -> Statement:
         sources=tuple(map(Citation.of, finding.sources)),
         subject=finding.subject,
         corrects=finding.corrects,
-        path="" if wish else finding.path or tree.default_path(finding.kind, reading.sense.topic),
-        sense=reading.sense if reader.trained and not wish else None,
-        status="wish" if wish else "current",
+        path=finding.path or tree.default_path(finding.kind, reading.sense.topic),
+        sense=reading.sense if reader.trained else None,
     )

@@ -1,6 +1,6 @@
 """The default back end's notes: the speaker's own words, chosen and cut by a reader."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 
@@ -11,8 +11,8 @@ from memstream_workers.extraction.backend import ASSISTANT, Excerpt, Extraction,
 from memstream_workers.extraction.fallback import is_readable
 from memstream_workers.extraction.lessons import lessons
 from memstream_workers.extraction.reading import Reader, Reading, Remembering, read_whole
-from memstream_workers.extraction.wishes import Wish, wishes_in
-from memstream_workers.extraction.words import names, terms, tokens
+from memstream_workers.extraction.wishes import wishes_in
+from memstream_workers.extraction.words import names, tokens
 
 _MAX_DECLARED_CHARS = 1000
 _MAX_QUESTION_CHARS = 200
@@ -25,17 +25,13 @@ def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> 
     for excerpt in excerpts:
         found = list(lessons(excerpt.episodes)) if infer else []
         previous: Memory | None = None
-        last_of: dict[str | None, Memory] = {}
         for episode in excerpt.episodes:
             content, new = episode.content, episode.header.key in excerpt.new
             if is_users(content):
                 if new and infer and not reader.trained and content.kind not in DECLARED_KINDS:
                     extraction.unreadable += not is_readable(content.text)
                 if new or (previous is not None and previous.header.key in excerpt.new):
-                    found += _Turn(episode, previous, reader).findings(
-                        last_of.get(content.actor), infer
-                    )
-                last_of[content.actor] = episode
+                    found += _Turn(episode, previous, reader).findings(infer)
             elif content.kind == "decision" and content.role == "assistant" and new:
                 found += _declared(episode, ASSISTANT, reader)
             elif is_distilled(content) and new:
@@ -58,7 +54,7 @@ class _Turn:
         self._previous = previous
         self._reader = reader
 
-    def findings(self, own_last: Memory | None, infer: bool) -> list[Finding]:
+    def findings(self, infer: bool) -> list[Finding]:
         content = self._episode.content
         own = clauses.own_sentences(content.text)
         if content.kind in DECLARED_KINDS and not any(wishes_in(own)):
@@ -75,9 +71,6 @@ class _Turn:
             elif wish is not None and wish.action == "remember":
                 pointed_at = own[index - 1] if index else own[1] if len(own) > 1 else ""
                 found += self._remembered(wish.what or pointed_at)
-            # Forgetting destroys, so it takes a speaker who is known to be the user.
-            elif wish is not None and content.role == "user":
-                found += self._forgotten(wish, own[:index], own_last)
         return ([accepted] if accepted else []) + list({f.text: f for f in found}.values())
 
     def _until_handover(self, own: list[str]) -> list[Reading]:
@@ -143,19 +136,6 @@ class _Turn:
         ):
             parts = [(what, read_whole(self._reader, what))]
         return [self._quote(*part) for part in parts]
-
-    def _forgotten(self, wish: Wish, before: list[str], own_last: Memory | None) -> list[Finding]:
-        sources: tuple[Memory, ...] = (self._episode,)
-        if not wish.what and not before and own_last is not None:
-            before, sources = clauses.sentences(own_last.content.text), (own_last, self._episode)
-        named = [wish.what] if wish.what else list(self._said_in(before))
-        speaker = self._episode.content.actor
-        return [Finding(clauses.unglued(what), "forget", sources, speaker) for what in named]
-
-    def _said_in(self, sentences: list[str]) -> Iterator[str]:
-        for sentence, wish in zip(sentences, wishes_in(sentences), strict=True):
-            said = clauses.without_filler(clauses.unglued(wish.what if wish else sentence))
-            yield from filter(terms, clauses.cut(said, self._reader.read(said).joints))
 
     def _quote(self, text: str, reading: Reading) -> Finding:
         content = self._episode.content

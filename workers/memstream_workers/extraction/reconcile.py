@@ -2,14 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from memstream_workers.domain.note import CONTENDING, Statement
-from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.retiring import Said, retires
-from memstream_workers.extraction.wishes import EVERYTHING, covers
 
 _MAX_CANDIDATES = 200
 """Per key, the most recent notes that a statement is compared with."""
@@ -22,7 +20,6 @@ class _Group:
     head: Said
     members: list[Statement]
     successor: "_Group | None" = None
-    past: list["_Group"] = field(default_factory=list)
 
 
 def reconcile(statements: Iterable[Statement]) -> list[Statement]:
@@ -31,9 +28,7 @@ def reconcile(statements: Iterable[Statement]) -> list[Statement]:
     groups: list[_Group] = []
     index: dict[str, list[_Group]] = defaultdict(list)
     for statement in ordered:
-        if statement.status == "wish":
-            _forget(statement, groups)
-        elif statement.status in CONTENDING:
+        if statement.status in CONTENDING:
             _place(Said.of(statement), groups, index)
     outcome = [member for group in groups for member in _decided(group)]
     kept = {statement.id for statement in outcome}
@@ -63,7 +58,6 @@ def _place(new: Said, groups: list[_Group], index: dict[str, list[_Group]]) -> N
     for rival in rivals:
         if rival is not group and retires(new, rival.head):
             rival.successor = group
-            group.past.append(rival)
 
 
 def _standing(statement: Statement) -> tuple[bool, float, bool]:
@@ -89,20 +83,3 @@ def _decided(group: _Group) -> list[Statement]:
         else replace(s, status="merged", successor=head.id)
         for s in members
     ]
-
-
-def _forget(wish: Statement, groups: list[_Group]) -> None:
-    # An explicit note has no speaker. Anyone may ask to forget it, but only by naming it.
-    owners = {wish.speaker} if wish.text == EVERYTHING else {wish.speaker, None}
-    doomed = [
-        group
-        for group in groups
-        if any(
-            m.speaker in owners and covers(wish.text, m.text, sense_of(m).slot)
-            for m in group.members
-        )
-    ]
-    for group in doomed:
-        # Otherwise forgetting where I live would bring back where I lived before.
-        doomed.extend(earlier for earlier in group.past if earlier not in doomed)
-        group.members = []

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from memstream_workers.extraction import clauses
-from memstream_workers.extraction.words import any_of, names, pattern, terms
+from memstream_workers.extraction.words import any_of, pattern, terms
 
 EVERYTHING = "everything"
 
@@ -86,16 +86,6 @@ _ERASING = ("delete ", "remove ", "erase ", "wipe ", "drop ", "clear ")
 _ALL_CUES = (*_CUES, *_ERASING)
 _ASCII_CUES = tuple(filter(str.isascii, _ALL_CUES))
 _ERASED = pattern(r"(?:what|thing|all) (?:i|you) (?:said|told|know)|memories")
-
-# What people call a slot when they ask to forget it, for notes that do not hold the word.
-_SLOT_NAMES = {
-    "home": "address live home city town location",
-    "employer": "job work employer company workplace",
-    "job": "job work profession occupation",
-    "birthday": "birthday birth date",
-    "diet": "diet dietary restrictions",
-}
-_GENERIC = frozenset(terms("number code name preference preferences note"))
 
 
 class Wish(NamedTuple):
@@ -183,14 +173,3 @@ def has_wish(text: str) -> bool:
         and any(_has_cue(each) and _wish_in(each, True) for each in clauses.sentences(text))
         and any(wishes_in(clauses.own_sentences(text)))
     )
-
-
-def covers(wish: str, text: str, slot: str = "") -> bool:
-    """Whether "forget `wish`" means this text: it must hold all that the wish names."""
-    if wish == EVERYTHING or (not wish.isascii() and names(text, wish)):
-        return True
-    held = {*terms(text), *terms(_SLOT_NAMES.get(slot, slot))}
-    named = set(terms(wish))
-    if "allerg" in wish.lower():
-        return "allerg" in text.lower() and named <= held
-    return bool(named) and (named - _GENERIC or named) <= held

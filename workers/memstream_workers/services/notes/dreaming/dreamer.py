@@ -18,12 +18,12 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.policy import in_runs
 from memstream_workers.domain.records import Dreamt, Write, in_parts
-from memstream_workers.domain.state import Stored
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, DreamFailed, Extraction, Guidance
 from memstream_workers.scopes.ports import Scopes, Submits
 from memstream_workers.services.notes.categories import in_force
 from memstream_workers.services.notes.dreaming.episodes import neighbours, with_keys
+from memstream_workers.services.notes.dreaming.heeding import Heeding
 from memstream_workers.services.notes.dreaming.recap import recap
 from memstream_workers.services.notes.snapshot import Moved, NoteSnapshot, read_all, read_notes
 from memstream_workers.support import metrics
@@ -44,10 +44,11 @@ class _Batch:
 class Dreamer:
     """Any number may run on one scope: the log lets only one of two rival proposals apply."""
 
-    def __init__(self, scopes: Scopes, log: Submits, backend: Backend) -> None:
+    def __init__(self, scopes: Scopes, log: Submits, backend: Backend, heeding: Heeding) -> None:
         self._scopes = scopes
         self._log = log
         self._backend = backend
+        self._heeding = heeding
         self._locks: WeakValueDictionary[Scope, asyncio.Lock] = WeakValueDictionary()
         self._failing: set[Scope] = set()
         """The back end has failed on these, and they have not caught up since."""
@@ -132,7 +133,13 @@ class Dreamer:
             newest = max(snapshot.checkpoint.read, min(goal, snapshot.last_episode))
             read = newest if len(taken) == len(unread) else taken[-1].header.version
             try:
-                batch = await self._read(scope, snapshot, taken, batch)
+                new = await read_all(self._scopes, scope, taken)
+                # First, so that no back end is shown what someone asked to have forgotten.
+                if hidden := await self._heeding.heed(scope, snapshot, new):
+                    outcomes["hidden"] += hidden
+                    goal = None  # What is left of an episode that lost a part is read too.
+                    continue
+                batch = await self._read(scope, snapshot, new, batch)
                 applied = await self._propose(scope, snapshot, batch, read, len(taken))
             except Moved:
                 applied = None
@@ -149,10 +156,10 @@ class Dreamer:
         raise Unavailable(_BUSY)
 
     async def _read(
-        self, scope: Scope, snapshot: NoteSnapshot, taken: list[Stored], last: _Batch | None
+        self, scope: Scope, snapshot: NoteSnapshot, taken: list[Memory], last: _Batch | None
     ) -> _Batch:
         again = plan.to_read_again(snapshot.statements)
-        keys = again.union(stored.header.key for stored in taken)
+        keys = again.union(episode.header.key for episode in taken)
         wanted = await self._scopes.state(scope, lambda state: with_keys(state, keys))
         if not {stored.header.version for stored in wanted} >= {s.header.version for s in taken}:
             raise Moved("episodes changed while they were being read")
@@ -161,7 +168,9 @@ class Dreamer:
         if last is not None and (last.keys, last.categories) == (versions, own + tenants):
             return last  # The proposal lost a race. The model need not be asked again.
         new = frozenset(stored.header.key for stored in wanted)
-        episodes = await read_all(self._scopes, scope, wanted)
+        held = {episode.header.key for episode in taken}
+        others = [stored for stored in wanted if stored.header.key not in held]
+        episodes = await read_all(self._scopes, scope, others) + taken
         # A model shown the source of a deleted note would write that note again.
         barred = {
             source.key

@@ -11,7 +11,6 @@ from memstream_workers.domain.records import Write
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, Summary
-from memstream_workers.extraction.wishes import covers
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.notes.dreaming.episodes import unexpired
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_all
@@ -75,15 +74,10 @@ def _tag(session: str | None) -> str:
 def _tainted(known: dict[str, Memory], planned: plan.Plan) -> set[str]:
     """The sessions whose summary may hold something that was withdrawn in this pass."""
     barred = plan.withdrawn(planned.changed)
-    wishes = [statement.text for statement in planned.changed if statement.status == "wish"]
     return {
         tag
         for tag, summary in known.items()
         if any(key in barred for key, _ in summary.header.sources)
-        or any(
-            covers(wish, f"{summary.content.metadata['title']} {summary.content.text}")
-            for wish in wishes
-        )
     }
 
 

@@ -1,0 +1,1 @@
+"""Spoken requests to forget: recognising one, and choosing what it takes."""
