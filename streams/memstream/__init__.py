@@ -1,6 +1,7 @@
 """Long-term memory for AI agents: what producers and readers import."""
 
 from memstream._lazy import export_lazily
+from memstream._version import VERSION
 from memstream.errors import (
     Conflict,
     Denied,
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
     from memstream.events import Event
 else:
     export_lazily(globals(), {"AsyncClient": "client", "Client": "client", "Event": "events"})
+
+__version__ = VERSION
 
 __all__ = [
     "AsyncClient",

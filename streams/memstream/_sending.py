@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from memstream._transport import Call, encode
+from memstream._transport import Call, SyncTransport, encode
 from memstream.errors import InvalidInput
 from memstream.events import Event, parse_event
 from memstream.wire import Rejection, SendResult, Wait
@@ -42,6 +42,12 @@ class Sending:
             self._indices.append(index)
         if batch:
             yield self._call(batch, last=True)
+
+    def run(self, transport: SyncTransport) -> SendResult:
+        """Take all those steps, blocking."""
+        for call in self.calls():
+            self.record(transport._run(call))
+        return self.result()
 
     def _call(self, batch: list[bytes], *, last: bool) -> Call[SendResult]:
         # Each cursor takes in the one before, so the last request's wait covers them all.

@@ -145,10 +145,7 @@ class Client(Methods, SyncTransport):
         A bad event among many is listed in `rejected`; a single one raises InvalidInput.
         With `revive=False`, as in an import, an id that was forgotten stays forgotten.
         """
-        sending = Sending(events, wait, revive)
-        for call in sending.calls():
-            sending.record(self._run(call))
-        return sending.result()
+        return Sending(events, wait, revive).run(self)
 
 
 class AsyncClient(Methods, AsyncTransport):

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypedDict, Unpack
 
 from pydantic import BaseModel, Field, model_validator
 
+from memstream._outbox import hand_over
 from memstream._transport import Call, endpoint, get, post
 from memstream.copies import Copy
 from memstream.events import Metadata, Name, Role, Text
@@ -139,8 +140,6 @@ class CuratingMethods:
 
         What waits in this machine's spool for the same URL and key is sent first, and so covered.
         """
-        from memstream.plugin._outbox import hand_over  # It imports the clients.
-
         return replace(post("/v1/forget", Forgotten, scope=scope, **selection), first=hand_over)
 
     @endpoint

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from memstream import AsyncClient, Event, NotFound
-from memstream.plugin._spool import Spool
+from memstream._spool import Spool
 
 
 def test_a_copy_holds_everything_and_nothing_of_ours(embedded, scope):

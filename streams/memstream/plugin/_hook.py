@@ -14,9 +14,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 from memstream.errors import InvalidInput, MemstreamError, Unavailable
+from memstream.files import private, user_folder
 from memstream.importers.harness import PROMPT_HOOKS, agent_of
 from memstream.plugin._local import Server
-from memstream.plugin._places import default_scope, private, user_folder
+from memstream.plugin._places import default_scope
 
 MAX_PAYLOAD_BYTES = 64 << 20
 _START_WAIT_S = 10

@@ -8,7 +8,7 @@ from pathlib import Path
 import tomlkit
 
 from memstream.errors import SetupError
-from memstream.plugin._places import private
+from memstream.files import private
 from memstream.plugin._settings import Change, Document
 
 Edit = Callable[[Document], None]

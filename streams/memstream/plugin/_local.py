@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from memstream.errors import SetupError
-from memstream.plugin._places import private, user_folder
+from memstream.files import private, user_folder
 
 _LOOPBACK = "127.0.0.1"
 _DEFAULT_PORT = "8700"

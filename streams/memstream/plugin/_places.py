@@ -1,23 +1,10 @@
-"""Where this user's files are, who they are, and which scope a folder belongs to."""
+"""Who this user is, and which scope a folder belongs to."""
 
 import os
 from functools import cache
 from pathlib import Path
 
 _GIT_TIMEOUT_S = 5
-
-
-def user_folder() -> Path:
-    base = Path(os.environ.get("XDG_DATA_HOME", ""))
-    return (base if base.is_absolute() else Path.home() / ".local" / "share") / "memstream"
-
-
-def private(folder: Path) -> Path:
-    """The folder, made if need be so that only this user can enter it."""
-    if not folder.parent.exists():
-        private(folder.parent)
-    folder.mkdir(mode=0o700, exist_ok=True)
-    return folder
 
 
 def default_scope(cwd: str | None = None) -> str:

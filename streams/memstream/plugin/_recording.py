@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from memstream._spool import Report, Spool, send
 from memstream.client import Client
 from memstream.errors import Denied, InvalidInput, MemstreamError, Unavailable
 from memstream.events import Event, parse_event
@@ -13,7 +14,6 @@ from memstream.importers.hooks import read_hook
 from memstream.importers.transcript import guarded
 from memstream.plugin._local import Server
 from memstream.plugin._places import git_user
-from memstream.plugin._spool import Report, Spool, send
 from memstream.plugin._twins import as_transcribed
 from memstream.redaction import redact_event
 

@@ -5,23 +5,36 @@ import threading
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from pathlib import Path
 from typing import Any, Self, Unpack
 
 from pydantic import BaseModel
 
+from memstream._outbox import Outbox, logger, outbox_for
 from memstream._transport import DEFAULT_URL
-from memstream.client import ContextOptions
+from memstream.client import Client, ContextOptions
 from memstream.errors import InvalidInput, MemstreamError
 from memstream.events import Event, parse_event
 from memstream.importers.base import Skip, split_long
 from memstream.importers.messages import Part, call_part, parts_of, result_part, text_part
 from memstream.importers.transcript import Transcript
 from memstream.plugin._blocks import start_block
-from memstream.plugin._outbox import Outbox, logger, outbox_for
 from memstream.tools._binding import Binding
 
 _TICK = timedelta(microseconds=1)
+_READ_TIMEOUT_S = 5
+
+
+@cache
+def _reader_for(url: str, api_key: str | None) -> Client:
+    """A process's sessions with one server share its connections."""
+    return Client(url, api_key=api_key, timeout_s=_READ_TIMEOUT_S, retries=0)
+
+
+if hasattr(os, "register_at_fork"):
+    # A forked worker has no right to its parent's sockets.
+    os.register_at_fork(after_in_child=_reader_for.cache_clear)
 
 
 class Session:
@@ -64,10 +77,14 @@ class Session:
     def _outbox(self) -> Outbox:
         return outbox_for(*self._destination)
 
+    @property
+    def _reader(self) -> Client:
+        return _reader_for(*self._destination[:2])
+
     def start(self) -> str:
         """The notes, standing rules first, for the system prompt."""
         try:
-            lists = [self._outbox.reader.notes(name) for name in self._scopes]
+            lists = [self._reader.notes(name) for name in self._scopes]
             return start_block([each.model_dump(mode="json")["notes"] for each in lists])
         except MemstreamError as error:
             logger.warning("memstream: starting without the notes: %s", error)
@@ -77,7 +94,7 @@ class Session:
         """The notes and history that bear on `query`, to put before the user's message."""
         options.setdefault("session", self.id)
         try:
-            return self._outbox.reader.context(self._scopes, query, **options).text
+            return self._reader.context(self._scopes, query, **options).text
         except MemstreamError as error:
             logger.warning("memstream: going on without context: %s", error)
             return ""

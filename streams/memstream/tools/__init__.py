@@ -1,4 +1,7 @@
-"""The five memory tools, for any model that calls tools."""
+"""The five memory tools, for any model that calls tools.
+
+Programs use `Tools` or `AsyncTools`. The other names are for a server that runs the tools itself.
+"""
 
 from memstream._lazy import export_lazily
 
@@ -8,5 +11,18 @@ __all__ = ["AsyncTools", "ToolResult", "Tools"]
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memstream.tools._dispatch import AsyncTools, ToolResult, Tools
+    from memstream.tools._mcp import server_of as server_of
+    from memstream.tools._output import DEFAULT_MAX_CHARS as DEFAULT_MAX_CHARS
+    from memstream.tools._requests import ReadFile as ReadFile
+    from memstream.tools._toolbox import Toolbox as Toolbox
 else:
-    export_lazily(globals(), dict.fromkeys(__all__, "_dispatch"))
+    export_lazily(
+        globals(),
+        dict.fromkeys(__all__, "_dispatch")
+        | {
+            "server_of": "_mcp",
+            "DEFAULT_MAX_CHARS": "_output",
+            "ReadFile": "_requests",
+            "Toolbox": "_toolbox",
+        },
+    )

@@ -4,9 +4,9 @@ import sys
 import pytest
 from openai.types.chat import ChatCompletionMessage
 
-from memstream import Event, InvalidInput, SetupError
-from memstream.plugin import Session, _outbox, _spool
-from memstream.plugin._spool import Spool
+from memstream import Event, InvalidInput, SetupError, _outbox, _spool
+from memstream._spool import Spool
+from memstream.plugin import Session
 from memstream.tools import Tools
 from support.deployment import eventually
 

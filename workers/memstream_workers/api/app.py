@@ -6,7 +6,7 @@ from typing import Any
 from fastapi import FastAPI
 from fastapi.telemetry import TelemetryConfig
 
-from memstream._version import VERSION
+import memstream
 from memstream_workers.api import (
     backup,
     categories,
@@ -55,7 +55,7 @@ def routes() -> FastAPI:
     # The stock documentation pages load scripts from the network.
     app = _Api(
         title="memstream",
-        version=VERSION,
+        version=memstream.__version__,
         docs_url=None,
         redoc_url=None,
         telemetry=_NO_TELEMETRY,

@@ -4,19 +4,16 @@ It keeps no sessions: each request is held to its own caller, and any copy of th
 """
 
 import asyncio
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from typing import Any
 
 from fastapi import FastAPI, Request
 from starlette.types import Receive, Scope, Send
 
-from memstream import wire
+from memstream import tools, wire
 from memstream.errors import InvalidInput
 from memstream.notes import AddNote, DeleteNote, UpdateNote
-from memstream.tools._output import DEFAULT_MAX_CHARS
-from memstream.tools._requests import ReadFile
-from memstream.tools._toolbox import Toolbox
+from memstream.tools import DEFAULT_MAX_CHARS, ReadFile, Toolbox
 from memstream_workers.api import notes
 from memstream_workers.api.dependencies import Services
 from memstream_workers.services.caller import Caller
@@ -32,21 +29,14 @@ def install(app: FastAPI) -> None:
 class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         box = _bind(Request(scope))
-        await asyncio.to_thread(_load_sdk)
+        # This imports the SDK, which is slow, so the first MCP client pays and not every start.
+        server = await asyncio.to_thread(lambda: tools.server_of(box))
         from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-        from memstream.tools._mcp import server_of
-
         # The guard has checked Host and Origin, as it does for every route.
-        manager = StreamableHTTPSessionManager(server_of(box), json_response=True, stateless=True)
+        manager = StreamableHTTPSessionManager(server, json_response=True, stateless=True)
         async with manager.run():
             await manager.handle_request(scope, receive, send)
-
-
-@cache
-def _load_sdk() -> None:
-    """The import is slow, so the first MCP client pays for it, not every start."""
-    import_module("memstream.tools._mcp")
 
 
 def _bind(request: Request) -> Toolbox:

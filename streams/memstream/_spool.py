@@ -11,11 +11,12 @@ from typing import Any
 import orjson
 from filelock import FileLock, Timeout
 
-from memstream.client import Client
+from memstream._sending import Sending
+from memstream._transport import SyncTransport
 from memstream.errors import SetupError
 from memstream.events import Event
+from memstream.files import private, user_folder
 from memstream.importers.base import digest
-from memstream.plugin._places import private, user_folder
 from memstream.redaction import redact_event
 
 MAX_BYTES = 256 << 20
@@ -56,7 +57,7 @@ class Spool:
 
     def drain(
         self,
-        client: Client,
+        client: SyncTransport,
         report: Report,
         first: Callable[[], object] = lambda: None,
         *,
@@ -81,9 +82,11 @@ class Spool:
         return sorted(self.folder.glob("*.json"))
 
 
-def send(client: Client, events: Sequence[Any], report: Report, *, live: bool = True) -> None:
+def send(
+    client: SyncTransport, events: Sequence[Any], report: Report, *, live: bool = True
+) -> None:
     """Events that have waited are not `live`: they must not undo a forget that came since."""
-    rejected = client.send(events, revive=live).rejected
+    rejected = Sending(events, None, revive=live).run(client).rejected
     if rejected:
         report(f"the server refused {len(rejected)} event(s): {rejected[0].error}")
 

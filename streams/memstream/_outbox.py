@@ -8,10 +8,10 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from memstream.client import Client
+from memstream._spool import Spool, send
+from memstream._transport import SyncTransport
 from memstream.errors import Denied, InvalidInput, MemstreamError, Unavailable
 from memstream.events import Event
-from memstream.plugin._spool import Spool, send
 from memstream.redaction import redact_event
 
 logger = logging.getLogger("memstream.plugin")
@@ -20,7 +20,6 @@ MAX_QUEUED_EVENTS = 10_000
 MAX_QUEUED_CHARS = 32 << 20
 _BATCH_EVENTS = 500
 _SEND_TIMEOUT_S = 10
-_READ_TIMEOUT_S = 5
 _EXIT_WAIT_S = 2
 _FIRST_RETRY_S = 0.5
 _LAST_RETRY_S = 15
@@ -30,8 +29,7 @@ class Outbox:
     """What all of a process's sessions with one server share. Its thread ends when idle."""
 
     def __init__(self, url: str, api_key: str | None, spool: Path | None) -> None:
-        self.reader = Client(url, api_key=api_key, timeout_s=_READ_TIMEOUT_S, retries=0)
-        self._client = Client(url, api_key=api_key, timeout_s=_SEND_TIMEOUT_S, retries=0)
+        self._client = SyncTransport(url, api_key=api_key, timeout_s=_SEND_TIMEOUT_S, retries=0)
         self._spool = Spool(self._client.url, api_key, spool)
         self._changed = threading.Condition()
         self._saving = threading.Lock()
@@ -182,7 +180,7 @@ def hand_over(url: str, api_key: str | None) -> None:
         if spool.is_empty():
             continue
         try:
-            with Client(url, api_key=api_key, retries=0) as client:
+            with SyncTransport(url, api_key=api_key, retries=0) as client:
                 spool.drain(client, logger.warning, wait_s=_SEND_TIMEOUT_S)
         except Unavailable:
             raise
