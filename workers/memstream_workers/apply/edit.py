@@ -101,7 +101,9 @@ class Edit:
         self._write(row)
         self.texts[row.key] = content.text
         self.state.offer_memory(Stored(header, row.key, content=content))
-        self._sources_changed |= old is not None and old.header.digest != header.digest
+        self._sources_changed |= old is not None and (
+            old.header.digest != header.digest or header.hidden > old.header.hidden
+        )
         return True
 
     def put_derived(
@@ -150,14 +152,18 @@ class Edit:
         """Writing an old version again would put it above the one that cannot be read."""
         return stored.header.position < self.position and self.state.certain(stored)
 
+    def body(self, stored: Stored) -> PackedMemory | None:
+        """None unless it was read, and the memory may be written again."""
+        body = self.fetched.bodies.get(stored.header.key)
+        # A body that this batch has yet to write is still at hand.
+        if body is None and stored.content and stored.row:
+            body = PackedMemory(stored.header, stored.content, None)
+        return body if self.may_restamp(stored) else None
+
     def restamp(self, changes: Iterable[tuple[Stored, dict[str, Any]]]) -> None:
         """Write these memories again, hot, each with some fields of its header changed."""
         for stored, fields in list(changes):
-            body = self.fetched.bodies.get(stored.header.key)
-            # A body that this batch has yet to write is still at hand.
-            if body is None and stored.content and stored.row:
-                body = PackedMemory(stored.header, stored.content, None)
-            if body is None or not self.may_restamp(stored):
+            if (body := self.body(stored)) is None:
                 continue
             header, content, packed = body
             self.put(msgspec.structs.replace(header, position=self.position, **fields), content)
@@ -180,11 +186,12 @@ class Edit:
         self.state.offer_deep(row.key, key, version, None)
 
     def remove(self, memory_keys: Iterable[str], **selection: Any) -> None:
-        """Hide these keys' versions so far, for good, with all that was derived from them.
+        """Remove these keys' versions so far, for good, with all that was derived from them.
 
         `selection` holds further fields of the `Tombstone`.
         """
         doomed = set(memory_keys)
+        doomed.update(self._parts_of(doomed))
         doomed.update(self._orphaned(doomed))
         if doomed or selection:
             tombstone = Tombstone(self.position, sorted(doomed), **selection)
@@ -201,7 +208,7 @@ class Edit:
         self.state.offer_tombstone(tombstone)
 
     def _counted(self, tombstone: Tombstone) -> Tombstone:
-        found = (self.state.live(key, tombstone.at) for key in tombstone.keys)
+        found = (self.state.held(key, tombstone.at) for key in tombstone.keys)
         layers = Counter(s.header.layer for s in found if s and s.header.version <= self.position)
         return msgspec.structs.replace(tombstone, episodes=layers["episode"], notes=layers["note"])
 
@@ -211,9 +218,18 @@ class Edit:
         known = (self.state.forgotten.get(key) for key in tombstone.keys)
         return all(other is not None and other.position >= tombstone.position for other in known)
 
+    def _parts_of(self, doomed: set[str]) -> list[str]:
+        """What requests to forget cut out of these episodes."""
+        headers = (self.state.memories[key].header for key in self.state.hidden if doomed)
+        return [
+            header.key
+            for header in headers
+            if header.cut and header.cut.key in doomed and header.version <= self.position
+        ]
+
     def _orphaned(self, doomed: set[str]) -> list[str]:
         """The derived memories that have lost a source, or are about to."""
-        memories, forgotten = self.state.memories, self.state.forgotten
+        memories, forgotten, hidden = self.state.memories, self.state.forgotten, self.state.hidden
 
         def lost(key: str, digest: str) -> bool:
             stored = memories.get(key)
@@ -227,7 +243,10 @@ class Edit:
             key
             for key in self.state.derived
             if (header := memories[key].header).version <= self.position
-            and any(lost(*source) for source in header.sources)
+            and any(
+                lost(source, digest) or (source in hidden and not header.hidden)
+                for source, digest in header.sources
+            )
         ]
 
     def list_segment(self, listing: Listing) -> None:

@@ -9,7 +9,7 @@ from memstream_workers.apply.edit import Edit, content_digest
 from memstream_workers.apply.selecting import selected
 from memstream_workers.domain import identity, importance
 from memstream_workers.domain.documents import Backlog
-from memstream_workers.domain.memory import Content, Header, Origin
+from memstream_workers.domain.memory import Content, Header, Hiding, Origin
 from memstream_workers.domain.positions import first_of
 from memstream_workers.domain.records import Accepted, Events, Forget
 from memstream_workers.domain.rows import Tombstone
@@ -54,7 +54,25 @@ def _await_dreaming(edit: Edit, record: Events, since: float) -> None:
 def _is_urgent(edit: Edit, content: Content) -> bool:
     if content.kind == "session_end" or content.kind in DECLARED_KINDS:
         return True
+    # What follows a request to forget may repeat what it named.
+    if any(header.hiding for header in _just_before(edit, content, first_of(edit.position))):
+        return True
     return is_users(content) and edit.rules.is_wish(content.text)
+
+
+def _just_before(edit: Edit, content: Content, position: int) -> list[Header]:
+    if not edit.state.hidden or content.kind != "message":
+        return []
+    return edit.state.just_before(position, identity.tags(content.session, content.actor, {}))
+
+
+def _as_reply(edit: Edit, content: Content, position: int) -> Hiding | None:
+    """The answer to a message that was nothing but a request to forget is never shown."""
+    before = _just_before(edit, content, position) if content.role == "assistant" else []
+    last = before[0] if before else None
+    if last and last.hidden and last.request == last.key and not last.cut:
+        return Hiding(last.key)
+    return None
 
 
 def _is_paused(edit: Edit) -> bool:
@@ -87,6 +105,8 @@ def _apply(
     if not live and (tombstone is not None or (stored is None and key in state.unnamed)):
         return "forgotten"
     if not live and stored and stored.header.edited:
+        return "unchanged"
+    if stored and stored.header.hiding and _would_unhide(edit, stored.header, digest, live=live):
         return "unchanged"
     if origin and origin.offset < state.forgotten_below.get(origin.source.partition("@")[0], 0):
         forgets = (tombstone, *state.rules.over(tags, content.metadata))
@@ -127,11 +147,18 @@ def _apply(
         expires=None if ttl_s is None else event.accepted + ttl_s,
         tags=tags,
         origins=origins,
+        hiding=_as_reply(edit, content, position) if live and stored is None else None,
     )
     if not edit.put(header, content):
         return "unchanged"
     edit.accepted.append(event.accepted)
     return "stored"
+
+
+def _would_unhide(edit: Edit, held: Header, digest: str, *, live: bool) -> bool:
+    """Whether storing the content with this digest would undo a request to forget."""
+    part = identity.memory_key(identity.part_id(held.key, digest))
+    return not live or part in edit.state.memories or part in edit.state.forgotten
 
 
 def _origin_of(stored: list[Any]) -> Origin:

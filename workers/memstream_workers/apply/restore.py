@@ -36,6 +36,7 @@ def header_of(saved: Saved, position: int) -> Header:
         sources=saved.sources,
         edited_from=position if saved.edited else 0,
         votes=saved.votes,
+        hiding=saved.hiding,
     )
 
 
@@ -44,9 +45,7 @@ def verdict(state: ScopeState, header: Header, content: Content, now: float) -> 
     if header.expired(now):
         return "expired"
     stored = state.memories.get(header.key)
-    if stored and (
-        stored.header.digest == header.digest or stored.header.accepted >= header.accepted
-    ):
+    if stored and not _supersedes(header, stored.header):
         return "unchanged"
     # A rule also covers what this store never held, if that is older than the rule.
     if header.layer == "episode":
@@ -55,9 +54,18 @@ def verdict(state: ScopeState, header: Header, content: Content, now: float) -> 
         rules = state.rules.of(header.tags)
     if header.key in state.forgotten or any(header.accepted <= rule.at for rule in rules):
         return "forgotten"
-    sources = ((state.live(key, now), digest) for key, digest in header.sources)
+    if header.cut and header.cut.key in state.forgotten and header.cut.key not in state.memories:
+        return "forgotten"
+    find = state.held if header.hidden else state.live
+    sources = ((find(key, now), digest) for key, digest in header.sources)
     whole = all(s and digest in (s.header.digest, ANY_DIGEST) for s, digest in sources)
     return "restored" if whole else "forgotten"
+
+
+def _supersedes(saved: Header, held: Header) -> bool:
+    if saved.hiding and not held.hiding and saved.accepted >= held.accepted:
+        return True  # The export knows of a request to forget that this store has not seen.
+    return saved.digest != held.digest and saved.accepted > held.accepted
 
 
 def to_forget(state: ScopeState, memory_keys: list[str], at: float) -> list[str]:

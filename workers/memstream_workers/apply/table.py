@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from memstream_workers.apply import events, notes, restore, revise, segments, selecting, use
+from memstream_workers.apply import events, hiding, notes, restore, revise, segments, selecting, use
 from memstream_workers.apply.edit import Edit, Needs
 from memstream_workers.domain import records
 
@@ -17,6 +17,8 @@ HANDLERS: dict[type[records.Record], RecordHandler] = {
     records.Events: RecordHandler(events.events),
     records.Forget: RecordHandler(events.forget, selecting.forget_needs),
     records.Revise: RecordHandler(revise.revise),
+    records.Hide: RecordHandler(hiding.hide, hiding.hide_needs),
+    records.BringBack: RecordHandler(hiding.bring_back, hiding.bring_back_needs),
     records.Touch: RecordHandler(use.touch, use.touch_needs),
     records.Pin: RecordHandler(use.pin, use.pin_needs),
     records.Feedback: RecordHandler(use.feedback, use.feedback_needs),

@@ -44,6 +44,11 @@ def memory_key(memory_id: str) -> str:
     return digest(memory_id.encode(), 12)
 
 
+def part_id(key: str, content_digest: str) -> str:
+    """The id of what a request to forget cut out of the episode with this key and digest."""
+    return "part-" + digest(f"{key} {content_digest}".encode(), 10)
+
+
 def tags(session: str | None, actor: str | None, metadata: Mapping[str, Any]) -> tuple[str, ...]:
     """What a forget can select a memory by. It matches when its own tags are a subset."""
     named = _named_tags(session, actor)

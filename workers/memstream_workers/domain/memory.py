@@ -82,11 +82,19 @@ class Origin(Struct, frozen=True, array_like=True, gc=False):
 class Cut(Struct, frozen=True, array_like=True, gc=False):
     """Where the hidden part of an episode was cut from."""
 
-    id: str
+    key: str
     digest: str
     """Of what was left. The part fits back in only while that is unchanged."""
     pieces: tuple[tuple[int, int], ...]
     """For each piece of the part's text in turn: its offset in what was left, and its length."""
+
+    def joined(self, part: str, rest: str) -> str:
+        """The episode's text as it was."""
+        texts, in_rest, in_part = [], 0, 0
+        for offset, length in self.pieces:
+            texts += [rest[in_rest:offset], part[in_part : in_part + length]]
+            in_rest, in_part = offset, in_part + length
+        return "".join(texts) + rest[in_rest:]
 
 
 class Hiding(Struct, frozen=True, array_like=True, gc=False):
@@ -94,8 +102,9 @@ class Hiding(Struct, frozen=True, array_like=True, gc=False):
 
     request: str
     """The key of the episode that holds the request."""
-    undone: bool = False
-    """A person brought it back. The mark stays, so that the request never acts again."""
+    spared: bool = False
+    """It is shown: a person brought it back, or it is what a cut left. The mark stays, so that
+    the request never acts on it again."""
     cut: Cut | None = None
 
 
@@ -131,7 +140,15 @@ class Header(Struct, frozen=True, array_like=True, gc=False):
 
     @property
     def hidden(self) -> bool:
-        return self.hiding is not None and not self.hiding.undone
+        return self.hiding is not None and not self.hiding.spared
+
+    @property
+    def request(self) -> str | None:
+        return self.hiding.request if self.hiding else None
+
+    @property
+    def cut(self) -> Cut | None:
+        return self.hiding.cut if self.hiding else None
 
     @property
     def shown_until(self) -> float:

@@ -11,10 +11,11 @@ from more_itertools import constrained_batches
 from msgspec import Struct
 
 from memstream.errors import InvalidInput, SetupError
+from memstream_workers.domain.chunks import Span
 from memstream_workers.domain.feedback import Verdict, Vote
 from memstream_workers.domain.filters import Selector
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.memory import Content, Header, Layer, Origin
+from memstream_workers.domain.memory import Content, Header, Hiding, Layer, Origin
 from memstream_workers.domain.note import Statement
 
 FORMAT = 3
@@ -79,6 +80,33 @@ class Revise(Record, frozen=True):
 
     content: Content
     expects: str
+
+
+class Taken(Struct, frozen=True, array_like=True):
+    """A memory that a spoken request to forget takes, while its digest is this one."""
+
+    key: str
+    digest: str
+    spans: tuple[Span, ...] = ()
+    """If it takes only these stretches of an episode's text: in order, and apart."""
+
+
+class Hide(Record, frozen=True):
+    """Hides these memories, at most `MAX_EVENTS`, and what was derived from them."""
+
+    request: str
+    """The key that the request has once it is hidden."""
+    taken: list[Taken]
+
+
+class BringBack(Record, frozen=True):
+    """Shows these memories again, at most `MAX_EVENTS`, if this request hides them."""
+
+    request: str
+    keys: list[str]
+    """Episodes before what was derived from them."""
+    removals: list[str] = []
+    """The keys of the summaries that were written without them."""
 
 
 class Touch(Record, frozen=True):
@@ -160,6 +188,7 @@ class Saved(Struct, frozen=True, omit_defaults=True):
     sources: tuple[tuple[str, str], ...] = ()
     votes: tuple[Vote, ...] = ()
     edited: bool = False
+    hiding: Hiding | None = None
 
     @classmethod
     def of(cls, header: Header, content: Content) -> Self:

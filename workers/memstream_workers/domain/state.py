@@ -7,6 +7,7 @@ share this one rule. It is what makes replays, late writes and half-finished mov
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from msgspec import Struct
@@ -25,6 +26,8 @@ from memstream_workers.domain.rows import (
 from memstream_workers.domain.rules import Rules
 
 T = TypeVar("T")
+
+_RECENT, _FEW = 100, 8
 
 
 class Stored(Struct, gc=False):
@@ -95,6 +98,8 @@ class ScopeState:
     documents: dict[str, InRow[Document]] = field(default_factory=dict)
     derived: set[str] = field(default_factory=set)
     """The keys of memories that are not episodes."""
+    hidden: dict[str, str] = field(default_factory=dict)
+    """For the key of each hidden memory, the request that hides it. They are in `memories`."""
     unrefined: dict[str, None] = field(default_factory=dict)
     totals: Totals = field(default_factory=Totals)
     highest: int = 0
@@ -115,8 +120,19 @@ class ScopeState:
         return self._chronology
 
     def live(self, key: str, now: float) -> Stored | None:
+        """The memory, if a read may return it."""
+        stored = self.memories.get(key)
+        return stored if stored is not None and stored.header.shown(now) else None
+
+    def held(self, key: str, now: float) -> Stored | None:
+        """As `live`, but also if it is hidden."""
         stored = self.memories.get(key)
         return None if stored is None or stored.header.expired(now) else stored
+
+    def just_before(self, version: int, tags: tuple[str, ...]) -> list[Header]:
+        """The latest few episodes of the session that an episode with these fields is in."""
+        recent = (stored.header for stored in islice(self.episodes.before(version), _RECENT))
+        return list(islice((each for each in recent if each.tags[:1] == tags[:1]), _FEW))
 
     def document(self, name: str) -> Document | None:
         found = self.documents.get(name)
@@ -289,8 +305,11 @@ class ScopeState:
             totals.notes += sign * (header.layer == "note")
         if sign < 0:
             self.derived.discard(header.key)
+            self.hidden.pop(header.key, None)
             self.unrefined.pop(header.key, None)
             return
+        if header.hiding and header.hidden:
+            self.hidden[header.key] = header.hiding.request
         if header.layer != "episode":
             self.derived.add(header.key)
         else:

@@ -13,8 +13,9 @@ _REACH = 1000
 
 
 def unexpired(episodes: Iterable[Stored]) -> Iterator[Stored]:
+    """Nor hidden."""
     now = time.time()
-    return (stored for stored in episodes if not stored.header.expired(now))
+    return (stored for stored in episodes if stored.header.shown(now))
 
 
 def with_keys(state: ScopeState, keys: Iterable[str]) -> list[Stored]:
