@@ -152,6 +152,26 @@ def test_a_collection_that_was_dropped_is_not_waited_for(milvus, key):
         table.get([f"{key}-1"])
 
 
+@pytest.mark.parametrize(
+    "message",
+    [
+        "query results exceed the limit size",
+        "query results exceed the maxOutputSize Limit 104857600: invalid parameter",
+        "worker(7) query failed: " * 10 + "query results exceed the maxOutputSize Limit 104857600",
+    ],
+)
+def test_a_reply_that_is_too_large_is_read_in_parts(message):
+    keys = [f"key-{number}" for number in range(5)]
+
+    def query(filter, output_fields):
+        with failures.Failures().translated("read"):
+            if len(found := [{"pk": key} for key in keys if key in filter]) > 2:
+                raise MilvusException(1100, message)
+            return found
+
+    assert [part["pk"] for part in paging.by_keys(query, keys, ["pk"])] == keys
+
+
 def outcomes(codes, patience_s):
     sorter, raised = failures.Failures(), []
     for code in codes:

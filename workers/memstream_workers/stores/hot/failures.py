@@ -24,6 +24,8 @@ _OUTAGES = {1, 2, 3, 4, 8, 9, 101, 103, 106, _Status.UNAVAILABLE, _Status.DEADLI
 _REFUSALS = {10, 102, 1100, 1101, 1102, 1400, 1401, _Status.UNIMPLEMENTED}
 _REFUSALS |= {_Status.INVALID_ARGUMENT, _Status.PERMISSION_DENIED, _Status.UNAUTHENTICATED}
 _LEAST_TRIES = 5
+# From gRPC, from reading one segment, and from joining the segments' results. Their codes vary.
+_TOO_LARGE = ("larger than max", "exceed the limit size", "exceed the maxOutputSize")
 
 
 class TooLarge(SetupError):
@@ -42,10 +44,12 @@ class Failures:
             yield
         except (MilvusException, grpc.RpcError) as error:
             if isinstance(error, MilvusException):
-                code, cause = error.code, str(error.message)[:200]
+                code, message = error.code, str(error.message)
             else:
-                code, cause = error.code(), f"{error.code().name}: {error.details()}"[:200]
-            if "larger than max" in cause or "exceed the limit size" in cause:
+                code, message = error.code(), f"{error.code().name}: {error.details()}"
+            # Each node that passes an error on puts its own words in front, so search all of it.
+            cause = message[:200]
+            if any(wording in message for wording in _TOO_LARGE):
                 raise TooLarge(f"Milvus refuses to {action}: {cause}") from error
             metrics.ERRORS.labels("milvus").inc()
             since, tries = self._streaks.pop(action, (time.monotonic(), 1))
