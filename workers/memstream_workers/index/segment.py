@@ -156,5 +156,5 @@ def _joined(parts: Sequence[tuple[codes.Codes, Vectors]]) -> tuple[codes.Codes, 
 def _fields(header: Header, content: Content) -> tuple[float, ...]:
     """The first of `ROW`, with the key left blank."""
     time = header.accepted if content.time is None else content.time
-    expires = np.inf if header.expires is None else header.expires
+    expires = header.shown_until
     return 0, 0, header.version, header.order, header.position, time, expires, len(content.text)

@@ -89,7 +89,7 @@ def _headers(view: View, unread: int) -> tuple[NoteSnapshot, list[Stored]]:
         position=view.position,
         last_episode=state.last_episode,
         last_removal=state.last_removal,
-        unread=list(islice((s for s in past if not s.header.expired(now)), unread)),
+        unread=list(islice((s for s in past if s.header.shown(now)), unread)),
         unreadable_through=max(
             (state.catalogue[name].value.position for name in state.unreadable), default=-1
         ),

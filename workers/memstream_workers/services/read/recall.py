@@ -220,7 +220,7 @@ class Recall:
         def pick(indexes: list[Index]) -> list[Memory]:
             found, now = filter(None, map(indexes[0].get, wanted)), time.time()
             shown = (memory for memory in found if memory.header.layer in ("episode", "note"))
-            return [memory for memory in shown if not memory.header.expired(now)]
+            return [memory for memory in shown if memory.header.shown(now)]
 
         return await self.read([scope], after, pick, lambda big: big.by_keys(wanted))
 
