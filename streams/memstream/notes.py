@@ -58,6 +58,7 @@ GROUNDS: dict[Ground, str] = {
     "repeated": "it was said in several sessions",
 }
 """Why a note stands, in words."""
+_STANDING = "True makes it lead every prompt. False shows it only when it bears on the message."
 
 
 class AddNote(Request):
@@ -68,6 +69,7 @@ class AddNote(Request):
     subject: Name | None = Field(None, description="A later note on it supersedes this one.")
     ttl: Duration | None = Field(None, description="Such as `7d`, after which it is gone.")
     metadata: NoteMetadata | None = None
+    standing: bool | None = Field(None, description=_STANDING)
 
 
 class UpdateNote(Request):
@@ -82,12 +84,12 @@ class UpdateNote(Request):
     subject: Name | None = None
     ttl: Duration | None = Field(None, description="From now.")
     metadata: NoteMetadata | None = Field(None, description="Replaces all of it.")
+    standing: bool | None = Field(None, description=_STANDING)
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
-        given = (self.text, self.path, self.kind, self.subject, self.ttl, self.metadata)
-        if all(value is None for value in given):
-            raise ValueError("give text, path, kind, subject, ttl or metadata")
+        if self.model_dump(exclude_none=True).keys() == {"scope", "id", "version"}:
+            raise ValueError("give text, path, kind, subject, ttl, metadata or standing")
         return self
 
 
@@ -99,7 +101,7 @@ class DeleteNote(Request):
 
 class RestoreNote(Request):
     scope: Name
-    id: Name = Field(description="Of an entry in a note's history.")
+    id: Name = Field(description="Of an entry in a note's history, or of a dropped note.")
 
 
 class DreamRequest(PassRequest):
@@ -125,6 +127,11 @@ class Note(BaseModel):
     version: int
     expires: datetime | None = None
     metadata: dict[str, Any] = {}
+    standing: bool = Field(False, description="It leads every prompt. Otherwise it is topical.")
+    grounds: list[Ground] = Field([], description="Why it stands, or would if there were room.")
+    count: int = Field(1, description="How many statements say it.")
+    later: list[str] = Field([], description="The ids of later notes that may have ended it.")
+    until: datetime | None = Field(None, description="From then on, only a search shows it.")
 
 
 class NoteList(BaseModel):
@@ -164,6 +171,7 @@ class DreamResult(BaseModel):
     added: int = 0
     merged: int = 0
     superseded: int = 0
+    dropped: int = Field(0, description="Notes that a new reading of their episodes did not keep.")
     forgotten: int = 0
     reason: str = Field("", description="For people: what it did, or why it did nothing.")
 
@@ -179,6 +187,7 @@ class NoteOptions(TypedDict, total=False):
     subject: str | None
     ttl: timedelta | str | float | None
     metadata: dict[str, Any] | None
+    standing: bool | None
 
 
 class NoteChanges(NoteOptions, total=False):
@@ -193,10 +202,19 @@ class SwitchChanges(TypedDict, total=False):
 class NoteMethods:
     @endpoint
     def notes(
-        self, scope: str, *, limit: int | None = None, page: str | None = None
+        self,
+        scope: str,
+        *,
+        limit: int | None = None,
+        page: str | None = None,
+        dropped: bool = False,
     ) -> Call[NoteList]:
-        """The current notes, standing constraints first. Without a limit, all of them."""
-        return get("/v1/notes", NoteList, scope=scope, limit=limit, page=page)
+        """The current notes, the standing ones first. Without a limit, all of them.
+
+        With `dropped`, those that a new reading of their episodes did not keep.
+        """
+        asked = {"limit": limit, "page": page, "dropped": dropped or None}
+        return get("/v1/notes", NoteList, scope=scope, **asked)
 
     @endpoint
     def note_history(self, scope: str, id: str) -> Call[NoteHistory]:
@@ -227,7 +245,7 @@ class NoteMethods:
 
     @endpoint
     def restore_note(self, scope: str, id: str) -> Call[Note]:
-        """Bring back an entry of a note's history. Raises NotFound or Conflict."""
+        """Bring back a dropped note, or an entry of a history. Raises NotFound or Conflict."""
         return post("/v1/notes/restore", Note, scope=scope, id=id)
 
     @endpoint

@@ -16,7 +16,7 @@ from memstream.cli.output import (
     print_json,
     printable,
 )
-from memstream.notes import INDEX_PATH, Note
+from memstream.notes import GROUNDS, INDEX_PATH, Note
 
 
 def notes(
@@ -27,16 +27,23 @@ def notes(
     ttl: Annotated[str | None, Option(help="With --add: when it goes, such as 7d.")] = None,
     metadata: Pairs = None,
     restore: Annotated[
-        str | None, Option(metavar="ID", help="Bring back an entry of a note's history.")
+        str | None, Option(metavar="ID", help="Bring back a dropped note, or a history's entry.")
     ] = None,
+    stand: Annotated[str | None, Option(metavar="ID", help="Make a note lead prompts.")] = None,
+    unstand: Annotated[str | None, Option(metavar="ID", help="Make a note topical.")] = None,
+    dropped: Annotated[
+        bool, Option("--dropped", help="List the notes that a new reading did not keep.")
+    ] = False,
     delete: Annotated[str | None, Option(metavar="ID", help="Delete a note.")] = None,
     export: Annotated[Path | None, Option(metavar="FOLDER", help="Write the tree there.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """List a scope's notes, or do one of the things below."""
-    if sum(given is not None for given in (show, history, add, restore, delete, export)) > 1:
+    actions = (show, history, add, restore, stand, unstand, delete, export)
+    if dropped + sum(given is not None for given in actions) > 1:
         raise InvalidInput(
-            "give only one of --show, --history, --add, --restore, --delete and --export"
+            "give only one of --show, --history, --add, --restore, --stand, --unstand, --dropped, "
+            "--delete and --export"
         )
     if add is None and (ttl or metadata):
         raise InvalidInput("--ttl and --metadata need --add")
@@ -52,6 +59,10 @@ def notes(
         elif restore is not None:
             note = client.restore_note(scope, restore)
             print_json(note) if as_json else print(_line(note, note.path))
+        elif (chosen := stand or unstand) is not None:
+            version = client.note_history(scope, chosen).note.version
+            note = client.update_note(scope, chosen, version, standing=stand is not None)
+            print_json(note) if as_json else print(_line(note, note.path))
         elif delete is not None:
             deleted = client.delete_note(scope, delete)
             print_json(deleted) if as_json else print(f"deleted {printable(deleted.id)}")
@@ -60,7 +71,7 @@ def notes(
             lines = [_line(past.note, "current"), *(_line(n, n.status) for n in past.history)]
             print_json(past) if as_json else print("\n".join(lines))
         else:
-            listed = client.notes(scope)
+            listed = client.notes(scope, dropped=dropped)
             lines = [_line(note, note.path) for note in listed.notes]
             print_json(listed) if as_json else print("\n".join(lines) or "No notes.")
 
@@ -123,7 +134,14 @@ def categories(
 
 
 def _line(note: Note, place: str) -> str:
-    text = f"{note.id}  {note.time:%Y-%m-%d}  {place}\n{note.text}"
+    remarks = {
+        f"stands: {', '.join(GROUNDS[ground] for ground in note.grounds)}": note.standing,
+        f"said {note.count} times": note.count > 1,
+        f"until {note.until and note.until.date()}": note.until,
+        f"see the later {', '.join(note.later)}": note.later,
+    }
+    about = "".join(f"  ({remark})" for remark, applies in remarks.items() if applies)
+    text = f"{note.id}  {note.time:%Y-%m-%d}  {place}{about}\n{note.text}"
     return printable(text.replace("\n", "\n    "))
 
 

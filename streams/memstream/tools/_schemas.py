@@ -75,6 +75,9 @@ class Update(Arguments):
     text: NoteText | None = Field(None, description="The whole new text.")
     kind: NoteKind | None = Field(None, description="Leave it out to keep it.")
     path: NotePath | None = Field(None, description="Another file to move it to.")
+    standing: bool | None = Field(
+        None, description="True shows it in every conversation; false, only when it is relevant."
+    )
 
 
 class Delete(Arguments):

@@ -126,8 +126,8 @@ class Toolbox:
                 "that is an episode, which cannot be changed; "
                 "save the correction with add_memory, or use delete_memory"
             )
-        if not (call.text or call.kind or call.path):
-            raise InvalidInput("give text, kind or path")
+        if not (call.text or call.kind or call.path) and call.standing is None:
+            raise InvalidInput("give text, kind, path or standing")
         changes = call.model_dump(exclude={"id"})
         request = notes.UpdateNote(scope=note.scope, id=note.id, **changes)
         return _saved("Updated", await self._ask(request))

@@ -7,7 +7,7 @@ _CHANGES = {
     "merged": "merged",
     "superseded": "superseded",
     "forgotten": "forgotten",
-    "dropped": "dropped or reworded",
+    "dropped": "dropped",
 }
 
 
