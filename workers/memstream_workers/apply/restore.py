@@ -127,6 +127,6 @@ def _adopt(edit: Edit, dreams: Dreams) -> None:
     if sum(h.layer == "episode" and h.version <= read for h in headers) != dreams.episodes:
         return
     if dreams.settled:
-        edit.keep(Checkpoint(read=read, removal=state.last_removal))
+        edit.keep(Checkpoint(read=read, removal=state.last_removal, format=dreams.format))
     else:
-        edit.keep(Checkpoint(read=read, change="restored"))
+        edit.keep(Checkpoint(read=read, change="restored", format=dreams.format))

@@ -202,6 +202,8 @@ class Dreams(Struct, frozen=True):
     episodes: int
     settled: bool
     """No edit or removal had come since."""
+    format: int = 2
+    """That of its checkpoint, which tells whether an earlier release did the dreaming."""
 
 
 class Restore(Record, frozen=True):

@@ -30,6 +30,7 @@ class _Outline:
     switches: dict[str, Any] | None
     read: int
     settled: bool
+    format: int
 
 
 async def export(scopes: Scopes, wanted: Sequence[Scope]) -> AsyncIterator[bytes]:
@@ -55,7 +56,7 @@ async def _items(scopes: Scopes, scope: Scope) -> AsyncIterator[Sequence[Item]]:
             if header.layer == "episode" and header.version <= outline.read:
                 dreamt, last = dreamt + 1, header.key
         yield [MemoryLine(scope.name, Saved.of(row.header, row.content), row.deep) for row in found]
-    dreams = Dreams(last, dreamt, outline.settled) if dreamt else None
+    dreams = Dreams(last, dreamt, outline.settled, outline.format) if dreamt else None
     yield [ScopeEnd(scope.name, outline.switches, dreams)]
 
 
@@ -85,6 +86,7 @@ def _outline(state: ScopeState) -> _Outline:
         read=checkpoint.read,
         settled=checkpoint.change == Latest.of(state).change
         and checkpoint.removal >= state.last_removal,
+        format=checkpoint.format,
     )
 
 
