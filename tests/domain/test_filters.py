@@ -1,9 +1,12 @@
+import operator
+
 import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstream.errors import InvalidInput
+from memstream_workers.domain import filters
 from memstream_workers.domain.filters import Condition, condition_of
 
 STORED = {
@@ -112,3 +115,30 @@ def test_a_filter_matches_its_own_spelling_and_is_the_same_once_stored(wanted, o
     assert condition.holds(wanted)
     stored = msgspec.json.decode(msgspec.json.encode(condition), type=Condition)
     assert stored.holds(other) == condition.holds(other)
+
+
+def test_alternatives_for_one_key_are_one_look_up():
+    condition = condition_of({"or": [{"k": n} for n in range(1000)]})
+    assert len(condition.parts) == 2
+    assert condition.holds({"k": [5000, 999]}) and not condition.holds({"k": 1000})
+
+
+def test_a_long_list_is_read_once_however_many_conditions_test_it(monkeypatch):
+    condition = condition_of({"and": [{"k": {"ne": -n, "gte": n}} for n in range(1, 500)]})
+    reads = []
+    for name in ("_value", "_number"):
+        real = getattr(filters, name)
+        monkeypatch.setattr(filters, name, lambda value, real=real: reads.append(1) or real(value))
+    assert condition.holds({"k": list(range(1000))})
+    assert len(reads) < 2100
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(
+    st.dictionaries(st.sampled_from(["gt", "gte", "lt", "lte"]), st.integers(0, 5), min_size=1),
+    st.lists(st.integers(0, 5), max_size=4),
+)
+def test_a_range_holds_if_one_member_meets_all_its_bounds(bounds, members):
+    compare = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+    meets = any(all(compare[op](each, edge) for op, edge in bounds.items()) for each in members)
+    assert condition_of({"k": bounds}).holds({"k": members}) == meets

@@ -2,10 +2,12 @@
 
 A forget keeps its `Condition` for good, so this is a stored format. It holds hashes in place of
 keys and values, and only the bounds of ranges in the clear.
+
+Testing a memory costs the size of the filter plus the size of the metadata, never their product.
 """
 
-import operator
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -17,8 +19,10 @@ from msgspec import Struct
 from memstream.errors import InvalidInput
 from memstream.times import parse_time, parse_until
 from memstream_workers.domain.identity import digest
+from memstream_workers.support.turns import give_way
 
-_RANGES = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_RANGES = {"gt": bisect_right, "gte": bisect_left, "lt": bisect_left, "lte": bisect_right}
+"""For each bound, where it cuts a sorted list."""
 _OPERATORS = ("eq", "ne", "in", "nin", *_RANGES, "exists", "not")
 _JOINS = ("and", "or", "not")
 # Other products' operators. As the only keys of an object, they are no value to compare with.
@@ -30,6 +34,23 @@ _FOREIGN = re.compile(
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 
 
+class _Field(dict[str, Any]):
+    """One value of a memory's metadata, in the form that each `op` needs. Each is made once."""
+
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def __missing__(self, op: str) -> Any:
+        value = self._value
+        tried = [value, *value] if isinstance(value, list) and op != "is" else [value]
+        if op in ("in", "is"):
+            self[op] = set(map(_value, tried))
+        else:
+            measures = map(_number if op == "numbers" else _time, tried)
+            self[op] = sorted(measure for measure in measures if measure is not None)
+        return self[op]
+
+
 class Condition(Struct, frozen=True, omit_defaults=True):
     op: Literal["and", "or", "not", "in", "is", "exists", "numbers", "times"]
     """`in` looks at a list's members too, and `is` does not."""
@@ -39,25 +60,26 @@ class Condition(Struct, frozen=True, omit_defaults=True):
     bounds: tuple[tuple[str, int | float], ...] = ()
 
     def holds(self, metadata: Mapping[str, Any]) -> bool:
-        return self._holds({_key(name): value for name, value in metadata.items()})
+        give_way()
+        return self._holds({_key(name): _Field(value) for name, value in metadata.items()})
 
-    def _holds(self, fields: dict[str, Any]) -> bool:
+    def _holds(self, fields: dict[str, _Field]) -> bool:
         if self.op == "and":
             return all(part._holds(fields) for part in self.parts)
         if self.op in ("or", "not"):
             return any(part._holds(fields) for part in self.parts) == (self.op == "or")
-        if self.key not in fields:
+        if (field := fields.get(self.key)) is None:
             return False
-        value = fields[self.key]
         if self.op == "exists":
             return True
-        tried = [value, *value] if isinstance(value, list) and self.op != "is" else [value]
         if self.op in ("in", "is"):
-            return not self.values.isdisjoint(map(_value, tried))
-        return any(
-            measure is not None and all(_RANGES[op](measure, edge) for op, edge in self.bounds)
-            for measure in map(_number if self.op == "numbers" else _time, tried)
-        )
+            return not self.values.isdisjoint(field[self.op])
+        measures = field[self.op]
+        start, stop = 0, len(measures)
+        for op, edge in self.bounds:
+            cut = _RANGES[op](measures, edge)
+            start, stop = (max(start, cut), stop) if op[0] == "g" else (start, min(stop, cut))
+        return start < stop
 
 
 class Selector(Struct, frozen=True, array_like=True):
@@ -152,7 +174,23 @@ def _range(name: str, bounds: dict[str, Any]) -> Condition:
 
 
 def _joined(op: Any, parts: list[Condition]) -> Condition:
+    if op != "and":
+        parts = _merged(parts)
     return parts[0] if len(parts) == 1 and op != "not" else Condition(op, tuple(parts))
+
+
+def _merged(alternatives: list[Condition]) -> list[Condition]:
+    """Those that compare one key with values become a single look-up in a set."""
+    values: dict[tuple[Any, str], set[str]] = {}
+    others = []
+    for each in alternatives:
+        for part in each.parts if each.op == "or" else (each,):
+            if part.op in ("in", "is"):
+                values.setdefault((part.op, part.key), set()).update(part.values)
+            else:
+                others.append(part)
+    merged = (Condition(op, key=key, values=frozenset(own)) for (op, key), own in values.items())
+    return [*merged, *others]
 
 
 def _among(name: str, values: list[Any]) -> Condition:
