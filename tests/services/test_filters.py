@@ -3,7 +3,7 @@
 import pytest
 
 from memstream import wire
-from memstream.errors import InvalidInput
+from memstream.errors import InvalidInput, Unavailable
 from memstream_workers.services.caller import Caller
 
 EVENTS = [
@@ -53,11 +53,41 @@ async def test_a_forget_reaches_a_segment_that_was_unreadable(bench):
     await bench.tier(after_days=31)
     await bench.trim()
     bench.bucket.away = True
-    await bench.forget(metadata={"tags": "work"})
+    with pytest.raises(Unavailable, match="unfinished"):
+        await bench.forget(metadata={"tags": "work"})
     await bench.trim()
     bench.bucket.away = False
     await bench.tier()
     assert set(await bench.texts()) == {"c", "d"}
+
+
+@pytest.mark.parametrize("cached", [True, False])
+@pytest.mark.parametrize(
+    "filters",
+    [{"metadata": {"order": {"in": [7, 8]}}}, {"containing": "parcel t"}, {"session": "s"}],
+    ids=str,
+)
+async def test_no_match_is_served_after_a_forget_that_succeeds_around_an_outage(
+    bench, filters, cached
+):
+    await bench.send(*EVENTS)
+    await bench.tier(after_days=31)
+    await bench.trim()
+    await (found(bench) if cached else bench.restart())
+    bench.bucket.away = True
+    try:
+        await bench.forget(**filters)
+    except Unavailable:
+        assert "session" not in filters
+        bench.bucket.away = False
+        if "containing" in filters:
+            await bench.restart()  # A reader tries an unreadable segment again only after a pause.
+        await bench.forget(**filters)
+    bench.bucket.away = False
+    kept = {"c", "d"} if "metadata" in filters else {"a", "d"}
+    assert await found(bench) <= kept
+    await bench.restart()
+    assert await found(bench) == kept
 
 
 async def test_a_restore_does_not_bring_in_what_a_filter_forgot(bench):

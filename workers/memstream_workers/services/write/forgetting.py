@@ -3,7 +3,6 @@
 import time
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from more_itertools import chunked
@@ -16,6 +15,7 @@ from memstream_workers.domain.filters import Condition, Selector, condition_of
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import UNSEARCHED, Memory
 from memstream_workers.domain.note import Statement, callers_metadata
+from memstream_workers.domain.policy import UNCHECKED
 from memstream_workers.domain.records import Forget
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.index.index import EPISODE, Index
@@ -29,6 +29,10 @@ from memstream_workers.services.read.recall import Recall
 
 # Ingest selects by these itself, in log order, so they also cover what is still on its way.
 _KNOWN_TO_INGEST = {"session", "actor", "metadata"}
+_UNFINISHED = (
+    "the forget is unfinished: some cold memories could not be read, and may match it. "
+    "The other matches are forgotten. Send it again once the cold store answers"
+)
 
 
 async def forget(recall: Recall, caller: Caller, request: wire.ForgetRequest) -> wire.Forgotten:
@@ -49,6 +53,8 @@ async def forget(recall: Recall, caller: Caller, request: wire.ForgetRequest) ->
     else:
         runs = chunked((memory.header.key for memory in doomed), wire.MAX_IDS)
         result = await _apply(recall, scope, [Forget.of(scope, time.time(), keys=r) for r in runs])
+        if status.partial:
+            raise Unavailable(_UNFINISHED)
     result.warnings = status.warnings
     return result
 
@@ -69,13 +75,16 @@ async def _apply(recall: Recall, scope: Scope, records: Sequence[Forget]) -> wir
     result = wire.Forgotten(cursor=to_cursor(offsets), pending=not done)
 
     def went(state: ScopeState) -> tuple[int, int]:
+        """Each record leaves one tombstone, which is the evidence that it is in effect."""
         own = {each.position: each for each in state.tombstones.values() if each.request == name}
+        if len(own) < sum(record.keys != [] for record in records):
+            raise Unavailable("the forget could not be applied: see the dead letters")
+        if not own.keys().isdisjoint(state.value_of(UNCHECKED, ())):
+            raise Unavailable(_UNFINISHED)
         return sum(each.episodes for each in own.values()), sum(each.notes for each in own.values())
 
     if not result.pending:
-        # The forget has taken effect, whether or not its counts can be read.
-        with suppress(Unavailable):
-            result.episodes, result.notes = await recall.headers.state(scope, went)
+        result.episodes, result.notes = await recall.headers.state(scope, went)
     return result
 
 
