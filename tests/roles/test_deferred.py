@@ -28,9 +28,9 @@ async def gate(bench, monkeypatch):
     monkeypatch.setattr(owned, "HUGE", 10)
     gate, take = threading.Event(), owned.OwnedScopes.take
 
-    def slow_take(cache, scopes, afresh, *, load_huge):
+    def slow_take(cache, records, *, load_huge):
         assert not load_huge or gate.wait(60)
-        return take(cache, scopes, afresh, load_huge=load_huge)
+        return take(cache, records, load_huge=load_huge)
 
     monkeypatch.setattr(owned.OwnedScopes, "take", slow_take)
     await bench.send(*({"id": str(n), "text": f"Old {n}.", "session": "s"} for n in range(10)))
@@ -103,10 +103,10 @@ async def test_a_worker_that_loses_its_partition_while_loading_writes_nothing(be
     bench.ingesting.clear()
     await bench.send({"id": "new", "text": "For the next owner."})
     entries = await bench.log.read(0, range((await bench.log.acked())[0], 1 << 40))
-    ingest = Ingest(bench.log, bench.store, bench.parts.rules)
+    ingest = Ingest(bench.log, bench.store, bench.parts.rules).assign()
     assert await ingest.apply(entries) == {0: entries[0].offset}
     await asyncio.sleep(0.05)
-    releasing = asyncio.create_task(ingest.release())
+    releasing = asyncio.create_task(ingest.close())
     await asyncio.sleep(0)
     gate.set()
     await releasing

@@ -5,13 +5,14 @@ import random
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from memstream import wire
-from memstream.errors import Unavailable
+from memstream.errors import SetupError, Unavailable
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings
 from memstream_workers.app.wiring import Parts
@@ -45,7 +46,7 @@ class Clock:
         return self.now
 
 
-class Crash(Exception):
+class Crash(SetupError):
     """The ingest worker dies."""
 
 
@@ -126,18 +127,20 @@ class Bench:
                 with suppress(Crash):
                     await self.log.consume(self._gated(ingest))
             finally:
-                await ingest.release()
+                await ingest.assign().close()
 
     def _gated(self, ingest):
         """While it is held, records queue up, and are then read again as one batch."""
 
-        async def apply(entries):
+        async def apply(assigned, entries):
             if not self.ingesting.is_set():
                 await self.ingesting.wait()
                 raise Crash
-            return await ingest.apply(entries)
+            return await assigned.apply(entries)
 
-        return SimpleNamespace(apply=apply, reset=ingest.reset)
+        return SimpleNamespace(
+            assign=lambda: SimpleNamespace(apply=partial(apply, ingest.assign()))
+        )
 
     def _inject_faults(self):
         """`fault` is (writes to let pass, error). The failing write is done in part."""

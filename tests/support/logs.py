@@ -79,7 +79,7 @@ class RecordingSink:
         self.before = before
         self.batches = []
         self.held = {}
-        self.resets = self.releases = 0
+        self.assignments = 0
         self._applying = False
 
     async def apply(self, entries):
@@ -94,11 +94,12 @@ class RecordingSink:
             self._applying = False
         return dict(self.held)
 
-    async def release(self):
-        self.releases += 1
+    def assign(self):
+        self.assignments += 1
+        return self
 
-    def reset(self):
-        self.resets += 1
+    async def close(self):
+        pass
 
     @property
     def entries(self):

@@ -12,7 +12,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from memstream_workers.domain import records
-from memstream_workers.roles.ingest.worker import Ingest
+from memstream_workers.roles.ingest.assignment import Assignment
 from memstream_workers.roles.refine import Refiner
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.tiering.passes import Tiering
@@ -42,7 +42,7 @@ async def _handle(self, messages, handle=Intake.handle):
     return await handle(self, messages)
 
 
-async def _apply(self, entries, apply=Ingest.apply):
+async def _apply(self, entries, apply=Assignment.apply):
     found = [records.decode(entry.value) for entry in entries if entry.value != NO_OP]
     ids = [e.content.id for r in found if isinstance(r, records.Events) for e in r.events]
     await asyncio.to_thread(_sink, "ingest", ids)
@@ -68,7 +68,7 @@ async def _read(self, scope, snapshot, taken, last, read=Dreamer._read):
 
 
 Intake.handle = _handle
-Ingest.apply = _apply
+Assignment.apply = _apply
 Refiner._embed = _embed
 Tiering._add_segment = _add_segment
 Dreamer._read = _read

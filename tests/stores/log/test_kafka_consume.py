@@ -106,9 +106,9 @@ async def test_workers_that_come_and_go_on_uncommitted_partitions_skip_nothing(s
         await asyncio.sleep(0.2)
         async with running(logs[1].consume(second)):
             await eventually(lambda: len(second.entries) > 20)
-            resets = first.resets
+            before = first.assignments
         assert len({entry.partition for entry in second.entries}) <= 2
-        await eventually(lambda: first.resets > resets)
+        await eventually(lambda: first.assignments > before)
         first.before = None
         await drained(logs[0])
     assert set(map(int, first.texts + second.texts)) == set(range(600))

@@ -8,8 +8,25 @@ from memstream_workers.domain.filters import Selector
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.note import callers_metadata
 from memstream_workers.domain.policy import UNCHECKED
-from memstream_workers.domain.records import Forget
-from memstream_workers.domain.state import Stored
+from memstream_workers.domain.records import Events, Forget, Record, Restore, Tidy
+from memstream_workers.domain.state import ScopeState, Stored
+
+
+def runs_filters(state: ScopeState, record: Record) -> bool:
+    """Whether applying the record tests metadata against a filter, at a cost that a caller chose.
+
+    A forget's filter is kept, and also tests restored memories and events that were sent before it.
+    """
+    if isinstance(record, Forget):
+        return record.selector is not None
+    if not state.rules.filters:
+        return False
+    if isinstance(record, Events):
+        origins = (event.origin for event in record.events if event.origin)
+        below = state.forgotten_below
+        return any(o.offset < below.get(o.source.partition("@")[0], 0) for o in origins)
+    is_recheck = isinstance(record, Tidy) and bool(state.value_of(UNCHECKED))
+    return is_recheck or isinstance(record, Restore)
 
 
 def forget_needs(edit: Edit, record: Forget) -> Needs:

@@ -1,12 +1,11 @@
 """The dreaming role: decides from the scopes' metadata which are due, and dreams them in turn."""
 
 import asyncio
-import logging
 import time
 from dataclasses import dataclass
 from typing import Literal
 
-from memstream.errors import MemstreamError, SetupError
+from memstream.errors import Unavailable
 from memstream_workers.domain.categories import WHOLE_TENANT
 from memstream_workers.domain.documents import Checkpoint
 from memstream_workers.domain.due import undreamt
@@ -19,16 +18,13 @@ from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.stores.hot.selections import to_dream
 from memstream_workers.stores.log.base import Owns
-from memstream_workers.support import metrics
+from memstream_workers.support import metrics, progress
+from memstream_workers.support.faults import RestingScopes
 from memstream_workers.support.retry import until_available
-
-logger = logging.getLogger(__name__)
 
 _LOOK_EVERY_S = 0.5
 _PREPARE_EVERY_S = 60
 _SCOPES_A_ROUND = 1000
-_FIRST_RETRY_S = 5
-_MAX_RETRY_S = 900
 
 Need = Literal["now", "due", "if a session is quiet"]
 _ORDER: tuple[Need, ...] = ("now", "due", "if a session is quiet")
@@ -59,12 +55,6 @@ def first_need(scope_meta: ScopeMetadata, schedule: Schedule) -> float | None:
     return min(since + schedule.every_s, min(since, scope_meta.last_accepted) + schedule.quiet_s)
 
 
-@dataclass(slots=True)
-class _Pause:
-    until: float
-    failures: int
-
-
 class DreamingWorker:
     def __init__(
         self, dreamer: Dreamer, scopes: Scopes, directory: Directory, schedule: Schedule, owns: Owns
@@ -73,7 +63,7 @@ class DreamingWorker:
         self._scopes = scopes
         self._directory = directory
         self._schedule = schedule
-        self._failed: dict[Scope, _Pause] = {}
+        self._resting = RestingScopes("dreaming")
         self._looked: dict[Scope, float] = {}
         self._due_queue = DueQueue(directory, owns, to_dream(provisional=False), self._when)
         self._prepared = False
@@ -100,35 +90,33 @@ class DreamingWorker:
             self._due_queue.widen(to_dream(provisional=True))
 
     async def run(self) -> None:
-        while True:
-            await until_available("dreaming", self._round)
-            await asyncio.sleep(_LOOK_EVERY_S)
+        with progress.watching("dreaming"):
+            while True:
+                await until_available("dreaming", self._round)
+                progress.made("dreaming")
+                await asyncio.sleep(_LOOK_EVERY_S)
 
     async def _round(self) -> None:
         """One batch of each due scope, cut short so that an urgent one never waits for long."""
         due = await self._due()
         look_again = time.monotonic() + 4 * _LOOK_EVERY_S
         for scope, why in due:
-            if why != "if a session is quiet" or await self._has_quiet_session(scope):
-                await self._dream(scope)
+            await self._dream(scope, why)
             if time.monotonic() > look_again:
                 break
-        if not self._failed:
+        if not self._resting.keys():
             metrics.LAST_SUCCESS.labels("dreaming").set_to_current_time()
 
     async def _due(self) -> list[tuple[Scope, Need]]:
         if not self._prepared:
             await self._prepare()
         now, due_queue = time.time(), self._due_queue
-        resting = {scope.key for scope, pause in self._failed.items() if pause.until > now}
+        resting = self._resting.keys()
         found: list[tuple[int, float, Scope, Need]] = []
         for scope_meta in await due_queue.due(now, _SCOPES_A_ROUND, resting | self._busy(now)):
             scope, why = scope_meta.owner, need(scope_meta, self._schedule, now) or "due"
             found.append((_ORDER.index(why), self._looked.get(scope, 0), scope, why))
         found.sort(key=lambda entry: entry[:2])
-        self._failed = {
-            s: pause for s, pause in self._failed.items() if due_queue.is_due(s.key, now)
-        }
         self._looked = {s: at for s, at in self._looked.items() if due_queue.is_due(s.key, now)}
         return [(scope, why) for _, _, scope, why in found]
 
@@ -148,21 +136,15 @@ class DreamingWorker:
         self._looked[scope] = now
         return await self._scopes.state(scope, _earliest_last_word) <= now - quiet_s
 
-    async def _dream(self, scope: Scope) -> None:
-        self._looked[scope] = time.time()
+    async def _dream(self, scope: Scope, why: Need) -> None:
         try:
-            await self._dreamer.dream(scope, batches=1)
-        except SetupError:
-            raise
-        except Exception as error:
-            # One scope's trouble must not stop the others. Only our own errors are free of text.
-            reason = error if isinstance(error, MemstreamError) else type(error).__name__
-            failures = self._failed.get(scope, _Pause(0, 0)).failures
-            pause_s = min(_FIRST_RETRY_S * 2 ** min(failures, 10), _MAX_RETRY_S)
-            self._failed[scope] = _Pause(time.time() + pause_s, failures + 1)
-            logger.warning("dreaming failed on %s, and waits %d s: %s", scope.key, pause_s, reason)
-        else:
-            self._failed.pop(scope, None)
+            with self._resting.on_fault(scope.key):
+                if why != "if a session is quiet" or await self._has_quiet_session(scope):
+                    self._looked[scope] = time.time()
+                    await self._dreamer.dream(scope, batches=1)
+        except Unavailable as error:
+            # It may be this scope's own outage, such as a segment that cannot be read.
+            self._resting.add(scope.key, error)
 
 
 def _earliest_last_word(state: ScopeState) -> float:

@@ -28,7 +28,7 @@ from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.stores.hot.selections import to_refine
 from memstream_workers.stores.log.base import Owns
-from memstream_workers.support import metrics
+from memstream_workers.support import faults, metrics, progress
 from memstream_workers.support.retry import until_available
 from memstream_workers.support.threads import yield_cpu
 
@@ -107,6 +107,7 @@ class Refiner:
 
     def __post_init__(self) -> None:
         self._claims: dict[Scope, _Claims] = {}
+        self._resting = faults.RestingScopes("refine")
         threads = self.threads or _cores()
         # A long text takes up to a minute, in which it must hold up no other.
         self._short, self._long = _Track(threads, long=False), _Track(1, long=True)
@@ -121,14 +122,14 @@ class Refiner:
 
     async def run(self) -> None:
         try:
-            async with asyncio.TaskGroup() as tasks:
-                for track in self._lanes:
-                    tasks.create_task(self._lane(track))
-                while True:
-                    await until_available("refine", self._sweep)
-                    await asyncio.sleep(
-                        _SWEEP_EVERY_S * max(1, len(self._due_queue) / _SCOPES_PER_SWEEP)
-                    )
+            with progress.watching("refine"):
+                async with asyncio.TaskGroup() as tasks:
+                    for track in self._lanes:
+                        tasks.create_task(self._lane(track))
+                    while True:
+                        await until_available("refine", self._sweep)
+                        rounds = max(1, len(self._due_queue) / _SCOPES_PER_SWEEP)
+                        await asyncio.sleep(_SWEEP_EVERY_S * rounds)
         finally:
             for track in (self._short, self._long):
                 track.pool.shutdown(wait=False, cancel_futures=True)
@@ -139,14 +140,17 @@ class Refiner:
         for scope in due:
             self._short.put(scope)
         if not due:
+            progress.made("refine")
             metrics.LAST_SUCCESS.labels("refine").set_to_current_time()
 
     async def _lane(self, track: _Track) -> None:
         while True:
             scope = await track.get()
             try:
-                if self.owns(scope.key):
-                    await self._refine(scope, track)
+                if self.owns(scope.key) and scope.key not in self._resting:
+                    with self._resting.on_fault(scope.key):
+                        await self._refine(scope, track)
+                progress.made("refine")
             except Unavailable as error:
                 logger.warning("refine will retry: %s", error)
                 self._claims.pop(scope, None)
@@ -207,7 +211,7 @@ class Refiner:
                 half = len(contents) // 2
                 return self._embed(contents[:half]) + self._embed(contents[half:])
             metrics.ERRORS.labels("embedding").inc()
-            logger.warning("the model failed on a text: %s", type(error).__name__)
+            faults.report("refine", "a text that the model fails on", error)
             return [None] * len(contents)
 
 

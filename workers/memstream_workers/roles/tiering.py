@@ -4,6 +4,7 @@ import logging
 
 from memstream_workers.services.tiering.passes import Tiering
 from memstream_workers.stores.log.base import Owns
+from memstream_workers.support import progress
 from memstream_workers.support.retry import every
 
 logger = logging.getLogger(__name__)
@@ -11,7 +12,9 @@ logger = logging.getLogger(__name__)
 
 async def run(tiering: Tiering, owns: Owns, every_s: float) -> None:
     async def one_pass() -> None:
-        if counts := await tiering.run_due(lambda key, _: owns(key)):
+        if counts := await tiering.run_due(lambda key, _: owns(key), in_background=True):
             logger.info("tiering pass: %s", dict(counts))
+        progress.made("tiering", every_s)
 
-    await every(every_s, "tiering", one_pass)
+    with progress.watching("tiering", every_s):
+        await every(every_s, "tiering", one_pass)

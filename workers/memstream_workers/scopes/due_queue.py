@@ -13,6 +13,7 @@ from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.stores.hot.selections import Where
 from memstream_workers.stores.log.base import Owns
+from memstream_workers.support import faults
 
 # The feed is only a hint. Milvus is asked again now and then, whatever was heard.
 _RELIST_S = 60
@@ -90,7 +91,12 @@ class DueQueue:
         return [each for _, each in heapq.nsmallest(most or len(self), due, key=itemgetter(0))]
 
     def _offer(self, key: str, scope_meta: ScopeMetadata) -> bool:
-        if not is_named(key, scope_meta) or (at := self._when(scope_meta)) is None:
+        try:
+            at = self._when(scope_meta) if is_named(key, scope_meta) else None
+        except Exception as error:
+            faults.report("scheduling", f"the scope {key}", error)
+            at = None
+        if at is None:
             self._entries.pop(key, None)
             return False
         self._entries[key] = at, scope_meta

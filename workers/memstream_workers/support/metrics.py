@@ -45,6 +45,11 @@ CONSUMER_LAG = Gauge(
     "memstream_consumer_lag", "Records of the log or a source topic not yet applied.", ["source"]
 )
 DEAD_LETTERS = Counter("memstream_dead_letters", "Records that became dead letters.", ["source"])
+SET_ASIDE = Counter(
+    "memstream_set_aside",
+    "Times that a role set aside a record, a text or a scope which made it fail, and went on.",
+    ["role"],
+)
 SECRETS_MASKED = Counter("memstream_secrets_masked", "Keys and tokens masked in events.", ["kind"])
 MEMORIES = Gauge("memstream_memories", "Episodes in each tier.", ["tier"])
 TIER_BYTES = Gauge(

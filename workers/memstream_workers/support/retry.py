@@ -9,6 +9,7 @@ from tenacity import RetryCallState, retry, retry_if_exception_type, wait_expone
 
 from memstream.errors import Unavailable
 from memstream_workers.support import metrics
+from memstream_workers.support.faults import is_fault
 
 logger = logging.getLogger(__name__)
 
@@ -33,13 +34,15 @@ async def until_available(task: str, attempt: Callable[[], Awaitable[T]]) -> T:
 
 
 async def every(pause_s: float, task: str, step: Callable[[], Awaitable[object]]) -> None:
-    """Run `step` for ever, with a pause before each run. An outage costs only that run."""
+    """Run `step` for ever, with a pause before each run. An outage or a fault costs one run."""
     while True:
         await asyncio.sleep(pause_s)
         try:
             await step()
-        except Unavailable as error:
+        except Exception as error:
+            if not (fault := is_fault(error)) and not isinstance(error, Unavailable):
+                raise
             metrics.ERRORS.labels(task).inc()
-            logger.warning("%s failed: %s", task, error)
+            logger.warning("%s failed: %s", task, error, exc_info=fault)
         else:
             metrics.LAST_SUCCESS.labels(task).set_to_current_time()

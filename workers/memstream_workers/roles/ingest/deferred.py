@@ -1,23 +1,27 @@
-"""Holding a scope's records aside, in order, so that the rest of its partition can pass."""
+"""Deferred queues: holding a scope's records back, in order, so that its partition can go on.
+
+A scope gets one when the writer leaves it out of a batch, because its work is slow or has failed.
+"""
 
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from more_itertools import constrained_batches
 
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Applied, Change, Held, Offsets
-from memstream_workers.roles.ingest.writer import Batch, Item
+from memstream_workers.roles.ingest.writer import Batch, Item, Stopped
+from memstream_workers.support.turns import Turns
 
 AT_ONCE = 4
 _MAX_BYTES, _MAX_SCOPES = 64 << 20, 1000
-"""Beyond either, the partitions wait after all."""
+"""While the queues together hold more than either, no further batch is taken from the log."""
 _BATCH_BYTES = 1 << 20
 
-Write = Callable[[Batch, threading.Event], Awaitable[dict[Scope, Change]]]
+Write = Callable[[Scope, Sequence[Item]], Awaitable[list[Change]]]
 Announce = Callable[[list[Applied]], Awaitable[None]]
 
 
@@ -36,7 +40,7 @@ class _Queue:
 
 
 class DeferredQueues:
-    """Of one tenure of some partitions. What it holds when it stops must be delivered again."""
+    """Those of one assignment. What they hold when it ends is unacked, and is delivered again."""
 
     def __init__(
         self, write: Write, announce: Announce, earlier: "DeferredQueues | None" = None
@@ -46,11 +50,15 @@ class DeferredQueues:
         self._queues: dict[Scope, _Queue] = {}
         self._tasks: dict[Scope, asyncio.Task[None]] = {}
         self._leaving = earlier._running() if earlier else {}
-        """An earlier tenure's writes, which cannot be interrupted."""
+        """An earlier assignment's writes. They cannot be interrupted, so their scopes must wait."""
+        if earlier:
+            earlier.stopped.set()
         self._passed: Offsets = {}
         self._bytes = 0
-        self._stopped = threading.Event()
-        self._turns = asyncio.Semaphore(AT_ONCE)
+        self.stopped = threading.Event()
+        """Once it is set, no further write begins."""
+        # One tenant's slow scopes always leave a thread for the others.
+        self._turns = Turns(AT_ONCE, each=AT_ONCE - 1)
         self._announcing = asyncio.Lock()
         self._failure: Exception | None = None
 
@@ -71,7 +79,7 @@ class DeferredQueues:
 
     async def make_room(self) -> None:
         """Raises whatever ended a deferred queue's work."""
-        while self._is_full() and not (self._failure or self._stopped.is_set()):
+        while self._is_full() and not (self._failure or self.stopped.is_set()):
             await asyncio.sleep(0.02)
         if self._failure:
             raise self._failure
@@ -97,7 +105,7 @@ class DeferredQueues:
             await self._announce(list(applied.values()))
 
     def _applied(self, partition: int, done: Scope | None = None, count: int = 0) -> Applied:
-        """As it stands once `count` more records of the scope `done` have left their queue."""
+        """The partition's announcement, counting the next `count` records of `done` as written."""
         held = [
             Held(scope.tenant, scope.key, queue.items[skip][0].end - 1)
             for scope, queue in self._queues.items()
@@ -112,9 +120,14 @@ class DeferredQueues:
         try:
             if leaving := self._leaving.pop(scope, None):
                 await asyncio.wait([leaving])
-            while scope in self._queues and not self._stopped.is_set():
-                async with self._turns:
+            while scope in self._queues:
+                await self._turns.acquire(scope.tenant)
+                try:
                     await self._step(scope, self._queues[scope])
+                finally:
+                    self._turns.release(scope.tenant)
+        except Stopped:
+            pass
         except Exception as error:
             self._failure = error
         finally:
@@ -122,11 +135,10 @@ class DeferredQueues:
 
     async def _step(self, scope: Scope, queue: _Queue) -> None:
         items = next(constrained_batches(queue.items, _BATCH_BYTES, get_len=_size, strict=False))
-        if not (changes := await self._write({scope: items}, self._stopped)):
-            return
+        changes = await self._write(scope, items)
         async with self._announcing:
             applied = self._applied(queue.partition, scope, len(items))
-            applied.changes.append(changes[scope])
+            applied.changes.extend(changes)
             # Only now may they be acked, or a crash would leave the readers' caches behind.
             await self._announce([applied])
             for _ in items:
@@ -137,17 +149,14 @@ class DeferredQueues:
     def _running(self) -> dict[Scope, asyncio.Task[None]]:
         return {s: task for s, task in (self._leaving | self._tasks).items() if not task.done()}
 
-    def stop(self) -> None:
-        """No further write begins."""
-        self._stopped.set()
-
-    async def stopped(self) -> None:
+    async def close(self) -> None:
         """Returns once the writes under way are announced."""
+        self.stopped.set()
         if running := self._running():
             await asyncio.wait(running.values())
 
     def abandon(self) -> None:
-        self.stop()
+        self.stopped.set()
         for task in self._running().values():
             task.cancel()
 

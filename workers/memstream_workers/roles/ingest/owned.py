@@ -4,7 +4,7 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -13,6 +13,7 @@ from memstream_workers.apply.edit import Edit
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import Policy, awaits_tidying, last_to_erase, to_rewrite
 from memstream_workers.domain.positions import Progress
+from memstream_workers.domain.records import Forget, Record, Tidy
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.deadlines import Deadlines
@@ -30,7 +31,7 @@ _QUICK_BYTES = 4 * INDEX_DIM
 
 @dataclass(slots=True)
 class OwnedScope:
-    """A scope's headers. Only its one writer may keep these without following the feed."""
+    """A scope's state, without texts. It stays current because nobody else writes the scope."""
 
     state: ScopeState
     scope_meta: ScopeMetadata
@@ -132,15 +133,16 @@ class OwnedScopes:
         return owned is not None and owned.scope_meta.memories >= HUGE
 
     def take(
-        self, scopes: Iterable[Scope], afresh: Collection[Scope], *, load_huge: bool
+        self, records: Mapping[Scope, Sequence[Record]], *, load_huge: bool
     ) -> dict[Scope, OwnedScope]:
-        """Out of the cache, so that a batch that fails leaves nothing half-changed in it."""
+        """The scopes of these records. They leave the cache, so a failed batch cannot spoil it."""
+        afresh = {s for s in records if any(isinstance(r, Tidy) and r.afresh for r in records[s])}
         taken, missing = {}, []
         with self._lock:
-            for scope in scopes:
+            for scope in records:
                 owned = self._cached.pop(scope.key, None)
                 self._bytes -= owned.size if owned else 0
-                if owned is None or scope in afresh or _due_for_retry(owned):
+                if owned is None or scope in afresh or _due_for_retry(owned, records[scope]):
                     missing.append(scope)
                 else:
                     taken[scope] = owned
@@ -148,7 +150,7 @@ class OwnedScopes:
                 self._store.hot.milvus.take_over()
                 self._has_taken_over = True
         if missing:
-            # Only a read that waits for every write sees what a late writer left.
+            # An evicted worker may have written late, and only a read that waits sees its rows.
             since = self._store.hot.moment(as_writer=not afresh)
             taken |= self._load(missing, since, math.inf if load_huge else HUGE)
         return taken
@@ -176,5 +178,9 @@ class OwnedScopes:
         return self._cached[self._largest].size if self._largest in self._cached else 0
 
 
-def _due_for_retry(owned: OwnedScope) -> bool:
-    return bool(owned.state.unreadable) and time.monotonic() > owned.loaded_at + _RETRY_PARTIAL_S
+def _due_for_retry(owned: OwnedScope, records: Sequence[Record]) -> bool:
+    """Whether to try its unreadable segments again. A forget by filter cannot do without them."""
+    return bool(owned.state.unreadable) and (
+        time.monotonic() > owned.loaded_at + _RETRY_PARTIAL_S
+        or any(isinstance(record, Forget) and record.selector for record in records)
+    )

@@ -85,7 +85,7 @@ class Recovery:
 
     async def _replay(self, found: Found, mark: Mark) -> None:
         await self.log.enter(mark)
-        ingest = Ingest(self.log, self.store, self.rules)
+        ingest = Ingest(self.log, self.store, self.rules).assign()
         for partition, span in list(found.log.spans.items())[: mark.partitions]:
             while span and (entries := await self.log.read(partition, span)):
                 await ingest.apply(entries)

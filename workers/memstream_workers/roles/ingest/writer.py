@@ -3,23 +3,25 @@
 import logging
 import threading
 import time
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from memstream.errors import Unavailable
 from memstream_workers.apply.edit import ApplyRules, Edit, Fetched, Needs, ReadSegment
+from memstream_workers.apply.selecting import runs_filters
 from memstream_workers.apply.table import HANDLERS
 from memstream_workers.domain import rows
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change, Growth, LogEntry
 from memstream_workers.domain.packing import unit_rows, unpack
 from memstream_workers.domain.positions import Progress
-from memstream_workers.domain.records import Events, Record, Refined, Tidy
+from memstream_workers.domain.records import Events, Record, Refined
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import Damaged, TooNew
 from memstream_workers.support import metrics
+from memstream_workers.support.faults import is_fault
 from memstream_workers.text.quick import quick_embedder
 
 logger = logging.getLogger(__name__)
@@ -28,43 +30,51 @@ Item = tuple[LogEntry, Record]
 Batch = Mapping[Scope, Sequence[Item]]
 
 
+class Stopped(Exception):
+    """The scope's partition was revoked, so its records are left for the next owner."""
+
+
 class Writer:
+    """Its writes block. After Unavailable, or a crash, writing the same records again is safe."""
+
     def __init__(self, store: Store, rules: ApplyRules) -> None:
         self._store = store
         self._rules = rules
         self._owned = OwnedScopes(store)
 
-    def reset(self) -> None:
-        self._owned = OwnedScopes(self._store)
+    @property
+    def may_lose_writes(self) -> bool:
+        return self._store.hot.milvus.may_lose_writes
 
     def write(self, batch: Batch) -> dict[Scope, Change]:
-        """Blocks. After Unavailable, or a crash, writing the same records again is safe.
+        """Write the scopes whose work is quick. The caller passes the others to `write_alone`.
 
-        It leaves out each huge scope that it would have to load, or do more to than add.
+        It leaves out a huge scope that it would have to load or do more to than add, a scope whose
+        records run a filter, and every scope whose write meets a fault.
         """
-        cache = self._owned  # A reset in mid-batch must not get these scopes back.
-        light = {s: items for s, items in batch.items() if _adds(items) or not cache.is_huge(s)}
-        return self._write(light, cache, cache.take(light, _afresh(light), load_huge=False))
-
-    def write_huge(self, batch: Batch, stopped: threading.Event) -> dict[Scope, Change]:
-        """As `write`, and beside it. Writes nothing if it is stopped before it has loaded."""
         cache = self._owned
-        if stopped.is_set():
-            return {}
-        owned_scopes = cache.take(batch, _afresh(batch), load_huge=True)
-        return {} if stopped.is_set() else self._write(batch, cache, owned_scopes)
+        light = {s: items for s, items in batch.items() if _adds(items) or not cache.is_huge(s)}
+        with _unless_faulty():
+            applied = {}
+            for scope, owned in cache.take(_records(light), load_huge=False).items():
+                if any(runs_filters(owned.state, record) for _, record in batch[scope]):
+                    cache.give_back([owned])
+                    continue
+                with _unless_faulty():
+                    applied[scope] = owned, *self._apply(owned, batch[scope])
+            self._commit([(owned, edit) for owned, edit, _ in applied.values()])
+            return {scope: change for scope, (_, _, change) in applied.items()}
+        return {}
 
-    def _write(
-        self, batch: Batch, cache: OwnedScopes, owned_scopes: dict[Scope, OwnedScope]
-    ) -> dict[Scope, Change]:
-        edits, changes = [], {}
-        for scope, owned in owned_scopes.items():
-            edit, changes[scope] = self._apply(owned, batch[scope])
-            edits.append(edit)
-        self._commit(edits, list(owned_scopes.values()))
-        cache.give_back(owned_scopes.values())
-        _report(edits)
-        return changes
+    def write_alone(self, scope: Scope, items: Sequence[Item], stopped: threading.Event) -> Change:
+        """It may run beside `write`. Raises Stopped if `stopped` is set before it has loaded."""
+        if not stopped.is_set():
+            owned = self._owned.take(_records({scope: items}), load_huge=True)[scope]
+            if not stopped.is_set():
+                edit, change = self._apply(owned, items)
+                self._commit([(owned, edit)])
+                return change
+        raise Stopped
 
     def _apply(self, owned: OwnedScope, items: Sequence[Item]) -> tuple[Edit, Change]:
         before, state = owned.scope_meta, owned.state
@@ -119,7 +129,7 @@ class Writer:
         return fetched
 
     def _drop_old_vectors(self, state: ScopeState) -> None:
-        """They are kept until replaced, so that a mistyped model name destroys nothing."""
+        """Another model's vectors go only once replaced, in case its name was only mistyped."""
         for table in self._store.hot.other_deep_tables():
             found, unwanted = table.scan(state.scope.key, bodies=False)
             for row in found:
@@ -129,8 +139,9 @@ class Writer:
                     unwanted.append(row.key)
             table.delete(unwanted)
 
-    def _commit(self, edits: Sequence[Edit], owned_scopes: Sequence[OwnedScope]) -> None:
+    def _commit(self, applied: Sequence[tuple[OwnedScope, Edit]]) -> None:
         hot = self._store.hot
+        owned_scopes, edits = [owned for owned, _ in applied], [edit for _, edit in applied]
         texts = [
             (row, e.texts[key]) for e in edits for key, row in e.rows.items() if key in e.texts
         ]
@@ -157,15 +168,26 @@ class Writer:
             edit.state.garbage = set()
             if edit.drop_old_vectors:
                 self._drop_old_vectors(edit.state)
+        self._owned.give_back(owned_scopes)
+        _report(edits)
+
+
+@contextmanager
+def _unless_faulty() -> Iterator[None]:
+    """The fault is not reported here: it recurs in `write_alone`, where its record can be found."""
+    try:
+        yield
+    except Exception as error:
+        if not is_fault(error):
+            raise
 
 
 def _adds(items: Sequence[Item]) -> bool:
     return all(isinstance(record, Events | Refined) for _, record in items)
 
 
-def _afresh(batch: Batch) -> set[Scope]:
-    records = ((scope, record) for scope, items in batch.items() for _, record in items)
-    return {scope for scope, record in records if isinstance(record, Tidy) and record.afresh}
+def _records(batch: Batch) -> dict[Scope, list[Record]]:
+    return {scope: [record for _, record in items] for scope, items in batch.items()}
 
 
 def _report(edits: Sequence[Edit]) -> None:

@@ -8,6 +8,7 @@ from memstream.errors import Unavailable
 from memstream_workers.scopes.feed import ChangeFeed
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.stores.log.base import Log
+from memstream_workers.support import progress
 
 _TIMEOUT_S = 3
 _LEAST_FREE_BYTES = 4 << 20
@@ -26,3 +27,5 @@ async def check_ready(log: Log, feed: ChangeFeed, hot: HotStore, folder: Path | 
             await asyncio.to_thread(hot.answer)
     except TimeoutError:
         raise Unavailable(f"{waiting_for} does not answer") from None
+    if roles := progress.stalled():
+        raise Unavailable(f"no progress is being made by {' or '.join(roles)}: see the log")

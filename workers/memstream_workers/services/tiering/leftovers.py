@@ -64,7 +64,9 @@ def few_forgotten(state: ScopeState, after: int) -> Forgotten | None:
         return None
     if sum(len(each.keys) for each in tombstones) > _FEW:
         return None
-    return {key: state.forgotten[key].position for each in tombstones for key in each.keys}
+    # Release 0.2.0 let a restore store a key that ends in a newline. No row has such a key.
+    keys = (key for each in tombstones for key in each.keys if key.isalnum())
+    return {key: state.forgotten[key].position for key in keys}
 
 
 def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:

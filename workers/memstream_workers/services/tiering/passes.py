@@ -14,7 +14,7 @@ from functools import partial
 
 from more_itertools import chunked
 
-from memstream.errors import Unavailable
+from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain.due import awaits_review
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import (
@@ -43,6 +43,7 @@ from memstream_workers.services.tiering.leftovers import (
 from memstream_workers.services.tiering.review import review
 from memstream_workers.services.tiering.sweeping import Sweeper
 from memstream_workers.stores.hot.selections import to_visit
+from memstream_workers.support import faults, metrics, progress
 
 logger = logging.getLogger(__name__)
 
@@ -78,6 +79,9 @@ class Tiering:
     policy: Policy
     trimmer: Trimmer
     sweeper: Sweeper
+    _resting: faults.RestingScopes = field(
+        default_factory=lambda: faults.RestingScopes("tiering"), init=False
+    )
     # Two passes at once are safe, but undo each other's work.
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
 
@@ -89,36 +93,48 @@ class Tiering:
             scope_meta.due is not None and scope_meta.due <= now
         )
 
-    async def run_due(self, mine: Callable[[str, ScopeMetadata], bool]) -> Counter[str]:
+    async def run_due(
+        self, mine: Callable[[str, ScopeMetadata], bool], *, in_background: bool = False
+    ) -> Counter[str]:
         """A pass over whichever of these scopes are due, and a sweep of those whose turn it is."""
         now = time.time()
         due = [
             scope_meta.owner
             async for key, scope_meta in self.directory.walk(to_visit(self.policy.fingerprint, now))
             if mine(key, scope_meta) and self.is_due(scope_meta, now)
+            if not (in_background and key in self._resting)
         ]
         # First, so that a scope which keeps failing does not put it off for good.
         disturbed = await self.sweeper.in_turn(mine)
-        counts = await self.run_pass([scope for scope in due if scope not in disturbed])
-        counts.update(await self.run_pass(disturbed, thorough=True))
+        run_pass = partial(self.run_pass, in_background=in_background)
+        counts = await run_pass([scope for scope in due if scope not in disturbed])
+        counts.update(await run_pass(disturbed, thorough=True))
         return counts
 
-    async def run_pass(self, scopes: Sequence[Scope], *, thorough: bool = False) -> Counter[str]:
+    async def run_pass(
+        self, scopes: Sequence[Scope], *, thorough: bool = False, in_background: bool = False
+    ) -> Counter[str]:
         """Returns counts of what it did, once that is applied. One failing scope stops no other.
 
-        A `thorough` pass tidies each scope, whether or not anything is due.
+        A `thorough` pass tidies each scope, whether or not anything is due. At its end a pass
+        raises Unavailable if any scope failed. In the background, it does so only for an outage.
         """
         counts: Counter[str] = Counter()
-        failures: list[Unavailable] = []
+        failures: list[str] = []
         slots = asyncio.Semaphore(_SCOPES_AT_ONCE)
 
         async def visit(scope: Scope) -> _Visit | None:
             async with slots:
                 try:
-                    return await self._visit(scope, counts, thorough)
+                    with self._resting.on_fault(scope.key):
+                        done = await self._visit(scope, counts, thorough)
+                        progress.made("tiering")
+                        return done
+                    if not in_background:
+                        failures.append("it was set aside, and the server's log says why")
                 except Unavailable as error:
-                    failures.append(error)
-                    return None
+                    failures.append(str(error))
+                return None
 
         if scopes:
             await asyncio.to_thread(claim_bucket, self.scopes.store)
@@ -268,6 +284,17 @@ class Tiering:
             await self.submitter.log.erase(erasing, self.trimmer.trim)
         await self.submitter.submit(*(visit.swept for visit in visits))
         await self._erase_names([visit.swept.owner for visit in visits])
+        if erasing:
+            await asyncio.to_thread(self._ask_to_compact)
+
+    def _ask_to_compact(self) -> None:
+        """A refusal fails no pass: `erasure` names a Milvus server's files in any case."""
+        try:
+            for table in self.scopes.store.hot.tables():
+                table.ask_to_compact()
+        except (SetupError, Unavailable) as error:
+            metrics.ERRORS.labels("compaction").inc()
+            logger.warning("Milvus did not compact after an erasure: %s", error)
 
     async def _erase_names(self, scopes: list[Scope]) -> None:
         """An erased scope's last record, and the metadata that it replaced, still hold its name."""

@@ -11,8 +11,9 @@ from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import claim_bucket
-from memstream_workers.services.tiering.leftovers import Forgotten, has_rows_of, sweep
+from memstream_workers.services.tiering.leftovers import Forgotten, Sweep, has_rows_of, sweep
 from memstream_workers.services.tiering.sweep_schedule import SweepSchedule
+from memstream_workers.support.faults import RestingScopes
 
 _SCOPES_AT_ONCE = 8
 
@@ -24,6 +25,7 @@ class Sweeper:
     schedule: SweepSchedule | None
     """None where one process is the only writer there can be."""
     _watched: dict[str, Forgotten] = field(default_factory=dict)
+    _resting: RestingScopes = field(default_factory=lambda: RestingScopes("tiering"))
 
     async def in_turn(self, mine: Callable[[str, ScopeMetadata], bool]) -> list[Scope]:
         """Returns the scopes that need a thorough pass as well."""
@@ -33,8 +35,9 @@ class Sweeper:
         for key in self.directory.take_repeated():
             self.schedule.bring_forward(key)
         for key, forgotten in list(self._watched.items()):
-            if await asyncio.to_thread(has_rows_of, self.store, key, forgotten):
-                self.schedule.bring_forward(key)
+            with self._resting.on_fault(key):
+                if await asyncio.to_thread(has_rows_of, self.store, key, forgotten):
+                    self.schedule.bring_forward(key)
             if self._watched.get(key) is forgotten:
                 del self._watched[key]
         turn = await asyncio.to_thread(self.schedule.take, self.store.hot.metadata_table, mine)
@@ -45,12 +48,15 @@ class Sweeper:
     async def sweep(self, scopes: Sequence[Scope]) -> list[Scope]:
         found = []
         for some in chunked(scopes, _SCOPES_AT_ONCE):
-            found += await asyncio.gather(
-                *(asyncio.to_thread(sweep, self.store, s.key, named=bool(s.name)) for s in some)
-            )
+            found += await asyncio.gather(*map(self._sweep_one, some))
         if any(each.rows for each in found):
             await asyncio.to_thread(self._shed)
         return [scope for scope, each in zip(scopes, found, strict=True) if each.needs_a_pass]
+
+    async def _sweep_one(self, scope: Scope) -> Sweep:
+        with self._resting.on_fault(scope.key):
+            return await asyncio.to_thread(sweep, self.store, scope.key, named=bool(scope.name))
+        return Sweep(0, needs_a_pass=False)
 
     def watch(self, scope: Scope, forgotten: Forgotten | None) -> None:
         """Something of this scope was just erased, so a late write would matter most now."""

@@ -12,6 +12,7 @@ from pymilvus.exceptions import ParamError
 
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.support import metrics
+from memstream_workers.support.faults import Rejected
 
 # pymilvus logs a traceback, with the request's rows, for each error that it also raises.
 for _logger in ("pymilvus", "pymilvus.milvus_client"):
@@ -20,15 +21,16 @@ for _logger in ("pymilvus", "pymilvus.milvus_client"):
 _Status = grpc.StatusCode
 # Not ready, unreachable, out of memory, busy, rate-limited, over its quota, or still loading.
 _OUTAGES = {1, 2, 3, 4, 8, 9, 101, 103, 106, _Status.UNAVAILABLE, _Status.DEADLINE_EXCEEDED}
-# Not implemented, too many collections, a bad parameter, or no privilege.
-_REFUSALS = {10, 102, 1100, 1101, 1102, 1400, 1401, _Status.UNIMPLEMENTED}
-_REFUSALS |= {_Status.INVALID_ARGUMENT, _Status.PERMISSION_DENIED, _Status.UNAUTHENTICATED}
+# Not implemented, too many collections, or no privilege.
+_REFUSALS = {10, 102, 1400, 1401, _Status.UNIMPLEMENTED}
+_REFUSALS |= {_Status.PERMISSION_DENIED, _Status.UNAUTHENTICATED}
+_BAD_PARAMETERS = {1100, 1101, 1102, _Status.INVALID_ARGUMENT}
 _LEAST_TRIES = 5
 # From gRPC, from reading one segment, and from joining the segments' results. Their codes vary.
 _TOO_LARGE = ("larger than max", "exceed the limit size", "exceed the maxOutputSize")
 
 
-class TooLarge(SetupError):
+class TooLarge(Rejected):
     """A message is over the server's limit in bytes."""
 
 
@@ -54,7 +56,9 @@ class Failures:
             metrics.ERRORS.labels("milvus").inc()
             since, tries = self._streaks.pop(action, (time.monotonic(), 1))
             persists = tries >= _LEAST_TRIES and time.monotonic() - since > patience_s
-            if code in _REFUSALS or isinstance(error, ParamError):
+            if code in _BAD_PARAMETERS or isinstance(error, ParamError):
+                raise Rejected(f"Milvus refuses to {action}: {cause}") from error
+            if code in _REFUSALS:
                 raise SetupError(f"Milvus refuses to {action}: {cause}") from error
             if code not in _OUTAGES and not getattr(error, "retriable", False):
                 if persists:

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
+import numpy as np
 from more_itertools import chunked, constrained_batches, map_reduce
 from pymilvus import MilvusClient
 
@@ -29,6 +30,7 @@ from memstream_workers.stores.hot.parts import (
     split,
 )
 from memstream_workers.stores.hot.recent import Recent, Writes
+from memstream_workers.support.faults import Rejected
 
 _CALL_KEYS, _CALL_NAMES = 1000, 10
 _CALL_ROWS = 4096
@@ -165,6 +167,9 @@ class Table:
         if not (rows := list(rows)):
             return
         with self._writing({row.key: row for row in rows}), self._call("write"):
+            # Lite's own refusal cannot be told from an outage, and would be tried for ever.
+            if any(row.vector is not None and np.size(row.vector) != self._dim for row in rows):
+                raise Rejected(f"{self.name} takes only vectors of {self._dim} dimensions")
             zero = [0.0] * self._dim
             buckets: dict[str, list[Part]] = {}
             for row in rows:
@@ -294,6 +299,14 @@ class Table:
         """Take deleted rows out of Lite's files. A Milvus server does so on its own schedule."""
         if self._lite:
             with self._call("compact"):
+                self._client.compact(self.name, timeout=SLOW_TIMEOUT_S)
+
+    def ask_to_compact(self) -> None:
+        """Have a Milvus server drop deleted rows from its files. It does so in the background."""
+        if not self._lite:
+            with self._call("compact"):
+                # Compaction leaves out the segments and the deletes that are not yet flushed.
+                self._client.flush(self.name, timeout=SLOW_TIMEOUT_S)
                 self._client.compact(self.name, timeout=SLOW_TIMEOUT_S)
 
     def unindexed_rows(self) -> int:

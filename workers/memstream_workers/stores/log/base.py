@@ -24,7 +24,9 @@ NO_OP = b"\x02\xc0"
 """An entry that only takes up an offset: a version byte and MessagePack's nil."""
 
 
-class Sink(Protocol):
+class Assigned(Protocol):
+    """What applies the records of some partitions, for as long as this worker has them."""
+
     async def apply(self, entries: Sequence[LogEntry]) -> Offsets:
         """Apply and announce, retrying through outages. Once it returns, the batch may be acked.
 
@@ -33,11 +35,13 @@ class Sink(Protocol):
         entries. Raises Rewind, or an error that must stop the process.
         """
 
-    async def release(self) -> None:
+    async def close(self) -> None:
         """Stop work on the records that it holds, for their partitions may go to another worker."""
 
-    def reset(self) -> None:
-        """Drop held records and cached state, for another worker may have written the scopes."""
+
+class Sink(Protocol):
+    def assign(self) -> Assigned:
+        """Called when partitions are assigned, and after a Rewind. It ends the one before."""
 
     @property
     def may_lose_writes(self) -> bool:

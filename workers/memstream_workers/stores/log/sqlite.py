@@ -39,11 +39,12 @@ from memstream_workers.stores.log.base import (
     Trim,
 )
 from memstream_workers.stores.log.database import FORMAT, Database
-from memstream_workers.support import metrics
+from memstream_workers.support import metrics, progress
 from memstream_workers.support.retry import until_available
 
 _MAX_BATCH_BYTES = 8 << 20
 _CONFIRM_EVERY_S = _ASK_EVERY_S = 0.2
+_IDLE_S = 10
 
 
 class SqliteLog(Log):
@@ -134,17 +135,23 @@ class SqliteLog(Log):
         await self._db.write("INSERT INTO log VALUES (?, ?, ?, ?)", *numbered)
 
     async def consume(self, sink: Sink, forward: Forward | None = None) -> None:
-        sink.reset()
+        with progress.watching("ingest"):
+            await self._consume(sink)
+
+    async def _consume(self, sink: Sink) -> None:
+        assigned = sink.assign()
         offset = self._acked if self._redoing is None else self._redoing
         held: Offsets = {}
         while True:
             offset = max(offset, self._start)  # It may have been trimmed as a rewind began.
-            entries = await self._next_batch(offset, _ASK_EVERY_S if held else None)
+            entries = await self._next_batch(offset, _ASK_EVERY_S if held else _IDLE_S)
             try:
-                held = await sink.apply(entries)
+                held = await assigned.apply(entries) if entries or held else {}
             except Rewind:
-                offset = self._redoing = self._start
+                assigned, offset = sink.assign(), self._start
+                self._redoing = offset
                 continue
+            progress.made("ingest")
             offset = entries[-1].offset + 1 if entries else offset
             fresh = (entry for entry in entries if entry.offset >= self._delivered)
             self._unapplied_bytes -= sum(len(entry.value) for entry in fresh)
@@ -153,7 +160,7 @@ class SqliteLog(Log):
             self._acked = max(self._acked, through)
             self._redoing = through if through < self._acked else None
 
-    async def _next_batch(self, offset: int, patience_s: float | None) -> list[LogEntry]:
+    async def _next_batch(self, offset: int, patience_s: float) -> list[LogEntry]:
         if idle := offset >= self._end:
             self._appended.clear()
             with contextlib.suppress(TimeoutError):

@@ -19,6 +19,9 @@ FORMAT = 3
 MAX_LINE_BYTES = 16 << 20
 MAX_KEYS = 10_000
 
+# The length is needed too, because `$` also matches before a final newline.
+MemoryKey = Annotated[str, Meta(pattern="^[0-9a-f]{24}$", max_length=24)]
+
 
 class Start(Struct, frozen=True, tag="memstream.export"):
     format: int
@@ -29,7 +32,7 @@ class Start(Struct, frozen=True, tag="memstream.export"):
 
 class Forgotten(Struct, frozen=True, tag="forgotten"):
     scope: str
-    keys: Annotated[list[Annotated[str, Meta(pattern="^[0-9a-f]{24}$")]], Meta(max_length=MAX_KEYS)]
+    keys: Annotated[list[MemoryKey], Meta(max_length=MAX_KEYS)]
     at: float
     """Zero unless a caller asked for it."""
 

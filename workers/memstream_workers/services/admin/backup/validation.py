@@ -57,7 +57,9 @@ def _check(item: archive.Item) -> None:
         Switches.among({Switches.name: item.switches or {}})
         if encoded_size(item) > 4096:
             raise ValueError("a scope's last line is too long")
-    elif isinstance(item, archive.MemoryLine):
+    elif isinstance(item, archive.Forgotten):
+        _check_times(item.at)
+    else:
         _check_memory(item.memory)
         if item.deep is not None and not unpack(item.deep).size:
             raise ValueError("its vectors are empty")
@@ -71,6 +73,7 @@ def _check_times(*moments: float | None) -> None:
 def _check_memory(saved: Saved) -> None:
     content = saved.content
     _check_times(saved.accepted, saved.touched, saved.expires, content.time)
+    msgspec.convert([key for key, _ in saved.sources], list[archive.MemoryKey])
     if not (0 <= saved.importance <= 1 and 0 <= saved.uses < _MAX_USES):
         raise ValueError("its importance or its count of uses is out of range")
     sketches = (len(each) for vote in saved.votes for each in (vote.quick, vote.deep))

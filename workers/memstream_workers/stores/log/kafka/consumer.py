@@ -10,7 +10,7 @@ import importlib
 import logging
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -23,7 +23,7 @@ from memstream_workers.stores.log.kafka.inbox import Inbox
 from memstream_workers.stores.log.kafka.reader import Message, Spans, read
 from memstream_workers.stores.log.kafka.share import group_options
 from memstream_workers.stores.log.kafka.tasks import persist, together
-from memstream_workers.support import metrics
+from memstream_workers.support import metrics, progress
 
 logger = logging.getLogger(__name__)
 
@@ -43,16 +43,12 @@ class Postponed(Exception):
 
 
 class Handler(Protocol):
+    """It is built when partitions are assigned, and closed when they are revoked."""
+
     async def handle(self, messages: Sequence[Message]) -> Positions:
-        """As `Sink.apply`. Any error but Rewind or Postponed is fatal."""
+        """As `Assigned.apply`. Any error but Rewind or Postponed is fatal."""
 
-    async def release(self) -> None: ...
-
-    def reset(self) -> None: ...
-
-    @property
-    def replays(self) -> bool:
-        """Whether a newly assigned partition is read from its start."""
+    async def close(self) -> None: ...
 
 
 async def unread(
@@ -77,7 +73,9 @@ async def unread(
 class _Lease:
     """One assignment of partitions. A rebalance ends it, so a late batch cannot move a cursor."""
 
-    cursors: Positions
+    cursors: Positions = field(default_factory=dict)
+    handler: Handler | None = None
+    """None between assignments."""
     held: Positions = field(default_factory=dict)
     """From these offsets on, the handler has yet to finish some of what it was given."""
     committed: Positions = field(default_factory=dict)
@@ -85,7 +83,6 @@ class _Lease:
     """Below these offsets Faust will deliver nothing more."""
     audited: Spans = field(default_factory=dict)
     audited_at: float = 0.0
-    fresh: bool = True
     not_before: dict[TopicPartition, float] = field(default_factory=dict)
 
     @property
@@ -120,19 +117,23 @@ class _Lease:
 @dataclass(eq=False)
 class Consumer:
     broker: Broker
+    role: str
     group: str
     topics: Mapping[str, Start]
-    handler: Handler
+    new_handler: Callable[[], Handler]
     inbox: Inbox
     session_s: float
+    replays: bool = False
+    """Whether a newly assigned partition is read from its start."""
 
     def __post_init__(self) -> None:
-        self._lease = _Lease({}, fresh=False)
+        self._lease = _Lease()
         self._previous: Positions = {}
         self._busy = asyncio.Lock()
 
     async def run(self) -> None:
-        await together(persist(self._stream), self._work())
+        with progress.watching(self.role):
+            await together(persist(self._stream), self._work())
 
     async def on_message(self, message: Message) -> None:
         self.inbox.put(message)
@@ -142,23 +143,24 @@ class Consumer:
 
     async def on_revoked(self) -> None:
         """Let the batch in flight be committed, so that the next owner does not repeat it."""
-        self._previous = self._lease.handled or self._previous
-        self._lease = _Lease({}, fresh=False)
+        ended, self._lease = self._lease, _Lease()
+        self._previous = ended.handled or self._previous
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(min(_HANDOVER_S, self.session_s / 3)):
-                await self.handler.release()
+                if ended.handler:
+                    await ended.handler.close()
                 async with self._busy:
                     pass
 
     async def on_assigned(self, partitions: set[TopicPartition]) -> None:
-        if self.handler.replays:
+        if self.replays:
             starts = await self.broker.starts(partitions)
             cursors = {tp: max(start, self._previous.get(tp, 0)) for tp, start in starts.items()}
         else:
             spans = await unread(self.broker, self.group, self.topics, partitions)
             cursors = {partition: span.start for partition, span in spans.items()}
         self._previous = {}
-        self._lease = _Lease(cursors)
+        self._lease = _Lease(cursors, self.new_handler())
         logger.info("Reading %d partitions in the group %s", len(cursors), self.group)
 
     def positions(self) -> Positions:
@@ -177,21 +179,21 @@ class Consumer:
         try:
             await self._app.run_until_crash(connection)
         finally:
-            self._lease, self._previous = _Lease({}, fresh=False), {}
+            self._lease, self._previous = _Lease(), {}
 
     async def _work(self) -> None:
         while True:
-            behind = self._lease.missed() or self._lease.fresh
-            delivered = [] if behind else await self.inbox.take(idle_s=_AUDIT_S / 4)
+            delivered = [] if self._lease.missed() else await self.inbox.take(idle_s=_AUDIT_S / 4)
             async with self._busy:
                 await self._step(self._lease, delivered)
 
     async def _step(self, lease: _Lease, delivered: list[Message]) -> None:
-        if lease.fresh:
-            lease.fresh = False
-            self.handler.reset()
+        if (handler := lease.handler) is None:
+            return
+        if not lease.committed:
             # This pins a start at "latest", and takes back the acks of what is to be replayed.
             await self._commit(lease)
+        before = dict(lease.cursors)
         if not delivered and lease.missed():
             batch, reached = await persist(lambda: self._read_missed(lease))
         else:
@@ -200,7 +202,7 @@ class Consumer:
             return
         try:
             if batch or lease.held:
-                lease.held = await self.handler.handle(batch)
+                lease.held = await handler.handle(batch)
             lease.cursors |= reached
         except Postponed as postponed:
             lease.postpone(postponed.at, reached)
@@ -211,6 +213,8 @@ class Consumer:
         every_s = _BUSY_AUDIT_S if self.inbox.is_full() else _AUDIT_S
         if time.monotonic() - lease.audited_at > every_s:
             await persist(lambda: self._audit(lease))
+        if lease.cursors != before or not any(lease.audited.values()):
+            progress.made(self.role)
 
     async def _read_missed(self, lease: _Lease) -> tuple[list[Message], Positions]:
         inbox, connection = self.inbox, self.broker.connection
@@ -230,6 +234,7 @@ class Consumer:
                 cursor, lease.due.get(partition, 0), reached.get(partition, 0)
             )
         lease.cursors, lease.held = lease.cursors | starts, {}
+        lease.handler = lease.handler and self.new_handler()
 
     async def _commit(self, lease: _Lease) -> None:
         moved = {tp: at for tp, at in lease.handled.items() if lease.committed.get(tp) != at}

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from aiokafka import TopicPartition
+from msgspec.structs import replace
 
 from memstream.errors import InvalidInput, Unavailable
 from memstream.events import Event
@@ -17,7 +18,7 @@ from memstream_workers.domain.identity import Scope, digest
 from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import DeadLetter
 from memstream_workers.domain.memory import Content, Origin
-from memstream_workers.domain.records import Accepted, Addressed
+from memstream_workers.domain.records import MAX_BYTES, Accepted, Addressed, encoded_size
 from memstream_workers.stores.log.base import Forward
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Postponed
@@ -25,11 +26,14 @@ from memstream_workers.stores.log.kafka.mapping import read_event, registry_of, 
 from memstream_workers.stores.log.kafka.options import KafkaSettings
 from memstream_workers.stores.log.kafka.reader import Message
 from memstream_workers.stores.log.kafka.tasks import persist
-from memstream_workers.support import metrics
+from memstream_workers.support import faults, metrics
 
 logger = logging.getLogger(__name__)
 
 Names = dict[TopicPartition, str]
+
+_MAX_EVENT_BYTES = MAX_BYTES - 10_000
+"""The rest of a record is left for its scope's and its tenant's names."""
 
 
 async def source_names(broker: Broker, partitions: Collection[TopicPartition]) -> Names:
@@ -47,8 +51,6 @@ class _Sorted:
 
 
 class Intake:
-    replays = False
-
     def __init__(
         self,
         forward: Forward,
@@ -65,11 +67,8 @@ class Intake:
         self._registry = registry_of(settings)
         self._redact = redact
 
-    def reset(self) -> None:
+    async def close(self) -> None:
         """Intake keeps nothing between batches."""
-
-    async def release(self) -> None:
-        """Nor does it hold any record."""
 
     async def handle(self, messages: Sequence[Message]) -> Positions:
         now = time.time()
@@ -105,20 +104,30 @@ class Intake:
                 batch.postponed[message.partition] = message.offset
             # Whatever a record provokes, it would provoke again, and hold its partition for ever.
             except Exception as error:
-                known = isinstance(error, InvalidInput)
-                reason = str(error) if known else f"reading it raised {type(error).__name__}"
                 headers = [(name, data or b"") for name, data in message.headers or ()]
-                letter = DeadLetter(
-                    topic, number, message.offset, now, reason, value, source.tenant, False, headers
-                )
-                batch.letters.append(masked_letter(letter) if self._redact else letter)
+                where, reason = (topic, number, message.offset), faults.reason_of(error)
+                letter = DeadLetter(*where, now, reason, value, source.tenant, False, headers)
+                batch.letters.append(_masked(letter) if self._redact else letter)
         return batch
+
+
+def _masked(letter: DeadLetter) -> DeadLetter:
+    """If masking is what fails, only the letter's place is kept: its topic still has the record."""
+    try:
+        return masked_letter(letter)
+    except Exception as error:
+        reason = f"its secrets could not be masked: {faults.reason_of(error)}"
+        return replace(letter, reason=reason, value=b"", headers=[], truncated=True)
 
 
 def _accept(event: Event, message: Message, source: str, now: float) -> Accepted:
     origin = Origin(source, message.offset, message.time or 0.0)
     content = Content.of(event, event.id or _id_of(message))
-    return Accepted(content, min(message.time or now, now), origin)
+    accepted = Accepted(content, min(message.time or now, now), origin)
+    # Masking can make a valid event longer, and the log would then refuse its whole batch.
+    if (size := encoded_size(accepted)) > _MAX_EVENT_BYTES:
+        raise InvalidInput(f"it encodes to {size:,} bytes; the limit is {_MAX_EVENT_BYTES:,}")
+    return accepted
 
 
 def _id_of(message: Message) -> str:

@@ -3,7 +3,8 @@
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from functools import partial
 
 from aiokafka import TopicPartition
 
@@ -46,25 +47,18 @@ _RETENTION_EVERY_S = 60
 
 class _SinkHandler:
     def __init__(self, sink: Sink, topic: str, continuity: Continuity, generation: int) -> None:
-        self._sink = sink
+        self._assigned = sink.assign()
         self._topic = topic
         self._continuity = continuity
         self._generation = generation
 
-    @property
-    def replays(self) -> bool:
-        return self._sink.may_lose_writes
-
-    def reset(self) -> None:
-        self._sink.reset()
-
-    async def release(self) -> None:
-        await self._sink.release()
+    async def close(self) -> None:
+        await self._assigned.close()
 
     async def handle(self, messages: Sequence[Message]) -> Positions:
         # A new topic's records, placed in this generation, would pass for a replay and be dropped.
         await persist(self._continuity.check)
-        held = await self._sink.apply(_entries(messages, self._generation))
+        held = await self._assigned.apply(_entries(messages, self._generation))
         return {TopicPartition(self._topic, number): plain(at) for number, at in held.items()}
 
 
@@ -146,11 +140,11 @@ class KafkaLog(Log):
         settings = self._settings
         forward = forward or (lambda events, at: self.append(list(pack_events(events, at))))
         intake = Intake(forward, self.bury, self._broker, settings, redact=self._redact)
-        handler = _SinkHandler(sink, settings.log_topic, self._continuity, self.generation)
-        ingest = self._consumer("ingest", self._topic, handler)
+        handler = partial(_SinkHandler, sink, settings.log_topic, self._continuity, self.generation)
+        ingest = self._consumer("ingest", self._topic, handler, replays=sink.may_lose_writes)
         await together(
             ingest.run(),
-            self._consumer("intake", self._sources, intake).run(),
+            self._consumer("intake", self._sources, lambda: intake).run(),
             self._no_ops.keep_rolling(ingest.positions),
         )
 
@@ -260,11 +254,18 @@ class KafkaLog(Log):
     async def erase(self, scope_names: Sequence[str], trim: Trim) -> None:
         """Nothing at once: each ingest worker trims its own partitions, and letters expire."""
 
-    def _consumer(self, role: str, topics: Mapping[str, Start], handler: Handler) -> Consumer:
+    def _consumer(
+        self,
+        role: str,
+        topics: Mapping[str, Start],
+        new: Callable[[], Handler],
+        *,
+        replays: bool = False,
+    ) -> Consumer:
         size, wait = self._batching.size, self._batching.wait_s
         inbox = Inbox(size, size * _EVENT_BYTES, wait)
         group = self._settings.group(role)
-        return Consumer(self._broker, group, topics, handler, inbox, self._session_s)
+        return Consumer(self._broker, role, group, topics, new, inbox, self._session_s, replays)
 
     def _offsets(self, positions: Positions) -> Offsets:
         return in_generation(self.generation, {tp.partition: at for tp, at in positions.items()})

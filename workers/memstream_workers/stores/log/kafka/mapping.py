@@ -61,6 +61,8 @@ def read_letter(
     registry: AsJson = _no_registry,
 ) -> Event:
     """As intake would today. Raises InvalidInput or Unavailable."""
+    if letter.source == "log":
+        return parse_event(jsonio.loads(value))
     source = next((each for each in sources if each.topic == letter.source), None)
     if source is None or source.tenant != letter.tenant:
         raise InvalidInput(f"{letter.source} is no longer one of this tenant's source topics")
