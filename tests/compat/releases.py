@@ -5,6 +5,8 @@ from pathlib import Path
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 RELEASES = sorted(path.parent.name for path in FIXTURES.glob("*/expected.json"))
+SINCE_0_2 = RELEASES[1:]
+"""Those that stored votes, edits, categories and the index of a big scope."""
 
 
 def read_json(release, name):

@@ -32,5 +32,6 @@ def test_a_message_is_read_with_every_field(topic, value):
     assert cut_message(read, written) == written
 
 
-def test_the_first_release_is_among_the_fixtures():
-    assert len(read_json(RELEASES[0], "kafka.json")["log"]) == 14
+def test_each_release_is_among_the_fixtures():
+    kinds = {release: len(read_json(release, "kafka.json")["log"]) for release in RELEASES}
+    assert kinds == {"0.1.0": 14, "0.2.0": 16}

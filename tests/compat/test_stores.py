@@ -13,7 +13,7 @@ import pytest
 from memstream import Client, Denied
 from support.deployment import Deployment, eventually
 
-from .releases import FIXTURES, RELEASES, cut_to, read_json
+from .releases import FIXTURES, RELEASES, SINCE_0_2, cut_to, read_json
 
 # However old the fixtures grow, nothing in them is due to go cold.
 AGELESS = {"cold_after": "36500d", "unimportant_cold_after": "36500d", "tier_every": "1d"}
@@ -49,9 +49,9 @@ class Opened:
 
 
 @contextmanager
-def serving(folder, release):
+def serving(folder, release, **settings):
     keys = shutil.copy(FIXTURES / release / "keys.json", folder)
-    with Deployment(folder, keys_file=keys, **AGELESS) as server:
+    with Deployment(folder, keys_file=keys, **AGELESS | settings) as server:
         opened = Opened(server, release)
         with opened.client:
             yield opened
@@ -62,12 +62,15 @@ def release(request):
     return request.param
 
 
-@pytest.fixture(scope="module")
-def store(release, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("store")
+def unpacked(release, folder):
     with tarfile.open(FIXTURES / release / "store.tar.gz") as archive:
         archive.extractall(folder, filter="data")
-    with serving(folder, release) as opened:
+    return folder
+
+
+@pytest.fixture(scope="module")
+def store(release, tmp_path_factory):
+    with serving(unpacked(release, tmp_path_factory.mktemp("store")), release) as opened:
         # The embedded log is one queue, so this waits for all that the release left unapplied.
         last = opened.client.send({"scope": "later", "text": "Upgraded."}, wait="searchable")
         assert not last.pending
@@ -210,3 +213,71 @@ def test_what_the_schema_leaves_out_is_still_served(store):
     accept = {"Accept": "application/json, text/event-stream"}
     reply = store.server.http.post("/mcp?scope=workshop", json=request, headers=accept)
     assert reply.status_code == 200 and "add_memory" in reply.text
+
+
+since_0_2 = pytest.mark.parametrize("release", SINCE_0_2, indirect=True)
+
+
+@since_0_2
+def test_votes_still_count(opened):
+    texts = {each["id"]: each["text"] for each in opened.scopes["workshop"]["memories"]}
+    for verdict, ids in opened.expected["votes"].items():
+        for id_ in ids:
+            query = "where is the cobalt oxide?" if id_ == "voted-cold" else texts[id_]
+            hits = opened.client.search("workshop", query, explain=True).hits
+            (hit,) = (hit for hit in hits if hit.id == id_)
+            assert hit.explain["feedback"] * (1 if verdict == "helpful" else -1) > 0, id_
+
+
+@since_0_2
+def test_an_import_undoes_no_edit(opened):
+    sent, frozen = opened.expected["sent_before_edits"], opened.scopes["workshop"]
+    events = [{"scope": "workshop", "id": id_, "text": text} for id_, text in sent.items()]
+    assert not opened.client.send(events, revive=False, wait="searchable").pending
+    found = opened.client.fetch("workshop", list(sent)).memories
+    edited = {id_: by_id(frozen["memories"])[id_]["text"] for id_ in sent}
+    assert {memory.id: memory.text for memory in found} == edited != sent
+
+
+@since_0_2
+def test_categories_are_kept(opened):
+    found = opened.client.categories("workshop")
+    assert [each.path for each in (*found.categories, *found.inherited)] == ["sizes.md", "fits.md"]
+
+
+@since_0_2
+def test_a_note_that_was_forgotten_by_asking_stays_so(opened):
+    for again in (False, True):
+        opened.client.dream("spoken", again=again)
+        notes = opened.client.notes("spoken").notes
+        assert [note.text for note in notes] == ["I'm allergic to sesame."]
+
+
+@since_0_2
+def test_dreaming_again_keeps_what_people_did_to_notes(opened):
+    """Last, since it may word the other notes anew."""
+    frozen, client = opened.scopes["workshop"]["notes"], opened.client
+    client.set_switches("workshop", dreaming=True)
+    client.dream("workshop", again=True)
+    paths = {note.text: note.path for note in client.notes("workshop").notes}
+    written = {each["note"]["text"] for each in frozen if each["note"]["origin"] == "explicit"}
+    assert {"Deliveries come at noon.", "I'm allergic to peanuts and cashews."} <= written
+    assert written <= paths.keys()
+    assert [path for text, path in paths.items() if "cello" in text] == ["music.md"]
+    assert not [text for text in paths if "jazz" in text or text == "I'm allergic to peanuts."]
+
+
+@since_0_2
+def test_a_scope_too_big_for_the_cache_is_searched_and_its_old_index_erased(release, tmp_path):
+    with serving(unpacked(release, tmp_path), release, cache_bytes=100_000) as opened:
+        client, cold = opened.client, opened.server.data / "cold"
+        for id_, query in [("lot-7", "LOT-7007"), ("lot-111", "LOT-7111")]:
+            found = client.search("archive", query)
+            assert (found.hits[0].id, found.partial) == (id_, False)
+        assert len(client.memories("archive", metadata={"shelf": 3}).memories) == 24
+
+        indexes = [cold / path for path in opened.expected["indexes"]]
+        assert indexes and client.forget("archive", ids=["lot-111"]).episodes == 1
+        client.tier("archive")
+        assert [path for path in indexes if path.exists()] == []
+        assert client.search("archive", "LOT-7111").hits[0].id != "lot-111"
