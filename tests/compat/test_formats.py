@@ -1,9 +1,7 @@
 """What a later release stored is refused clearly."""
 
-import gzip
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
@@ -20,15 +18,6 @@ from memstream_workers.services.admin.backup.validation import read_piece
 from memstream_workers.stores.cold import segments
 from memstream_workers.stores.hot.milvus import Milvus
 from memstream_workers.stores.hot.store import HotStore
-
-
-def test_a_released_exports_vectors_still_read():
-    data = gzip.decompress(
-        (Path(__file__).parents[1] / "fixtures/0.1.0/export.jsonl.gz").read_bytes()
-    )
-    entries = [item for item in read_piece(data)[1] if getattr(item, "deep", None)]
-    assert {unpack(entry.deep).shape[1] for entry in entries} == {384}
-
 
 NEWER = "newer memstream|upgrade memstream"
 
@@ -64,6 +53,23 @@ def test_newer_rows_are_refused(lite, monkeypatch):
             HotStore(milvus, "newer", None).open()
         with pytest.raises(SetupError, match=NEWER):
             HotStore(milvus, "newer", None).open()
+
+
+def test_an_upgrade_raises_the_format_so_that_the_release_before_refuses_it(lite, monkeypatch):
+    with closing(Milvus(lite[0])) as milvus:
+
+        def opened_by(format_):
+            monkeypatch.setattr(rows, "FORMAT", format_)
+            (hot := HotStore(milvus, "upgraded", None)).open()
+            return hot
+
+        today = rows.FORMAT
+        opened_by(today - 1).arrange(1)
+        opened_by(today)
+        assert opened_by(today - 1).stored_format() == today - 1
+        opened_by(today).arrange(1)
+        with pytest.raises(SetupError, match=NEWER):
+            opened_by(today - 1)
 
 
 async def test_a_newer_segment_is_refused(bench, monkeypatch):

@@ -40,22 +40,30 @@ class HotStore:
 
     def open(self) -> None:
         self._about.open(dim=2)
-        stored = self._about.get([_FORMAT_KEY])
-        if not stored:
+        if (stored := self.stored_format()) is None:
             self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT))])
         else:
-            check_format("the store in Milvus", int(stored[0].meta), rows.FORMAT)
+            check_format("the store in Milvus", stored, rows.FORMAT)
         self.rows.open(INDEX_DIM)
         self.metadata_table.table.open(dim=2)
+
+    def stored_format(self) -> int | None:
+        stored = self._about.get([_FORMAT_KEY], bodies=False)
+        return int(stored[0].meta) if stored else None
+
+    def _raise_format(self) -> None:
+        """Not on opening, so that a start which is refused leaves the store to its own release."""
+        if (self.stored_format() or 0) < rows.FORMAT:
+            self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT))])
+            self._about.flush()
 
     def mark(self) -> Mark | None:
         stored = self._about.get([_MARK_KEY], bodies=False)
         return msgspec.json.decode(stored[0].meta, type=Mark) if stored else None
 
     def put_mark(self, mark: Mark) -> None:
-        """This also raises the format, so that no older release opens the store again."""
-        encoded = msgspec.json.encode(mark).decode()
-        self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT)), Row(_MARK_KEY, encoded)])
+        self._raise_format()
+        self._about.upsert([Row(_MARK_KEY, msgspec.json.encode(mark).decode())])
         self._about.flush()
 
     def answer(self) -> None:
@@ -86,8 +94,9 @@ class HotStore:
         return self.arranged_for() or 1
 
     def arrange(self, partitions: int, *, afresh: bool = False) -> None:
-        """Move format 1's scope metadata to its own table, and count it, unless that was done.
+        """Bring the store to today's format, which older releases then refuse.
 
+        That moves format 1's scope metadata to its own table, and counts it, unless that was done.
         Processes that start together all do this, and the first to finish goes on to write. So
         the others look once more before each write of their own.
         """
@@ -95,11 +104,10 @@ class HotStore:
         def is_done() -> bool:
             return not afresh and self.arranged_for() == partitions
 
+        self._raise_format()
         if is_done():
             return
         if unmoved := self._unmoved():
-            self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT))])
-            self._about.flush()
             for keys in chunked(unmoved, _MOVED_AT_ONCE):
                 missing = set(keys) - self.metadata_table.get(keys).keys()
                 self.metadata_table.write({key: unmoved[key] for key in missing}, {}, partitions)
