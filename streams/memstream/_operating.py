@@ -23,16 +23,18 @@ class Point(BaseModel):
     freshness_s: float | None
     """The longest that the newest event of a batch took to become searchable."""
     write_latency_s: float | None
-    """The mean time to acknowledge a write at this API copy, over all tenants."""
+    """The mean time to acknowledge one of the tenant's writes at this API copy."""
     hot: int
     cold: int
 
 
 class Lag(BaseModel):
+    """What awaits ingest, of the scopes that the caller may see."""
+
     source: str
     records: int
     events: int = 0
-    """The tenant's, among those records. An estimate while a long backlog is being read."""
+    """How many those records hold."""
     oldest_s: float
 
 

@@ -11,6 +11,7 @@ from memstream_workers.domain.records import Touch
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.services.admin import waiting
 from memstream_workers.services.admin.activity import Activity
+from memstream_workers.services.caller import Caller
 from support.deployment import COMMAND, eventually, free_port
 
 
@@ -29,9 +30,12 @@ def test_history_counts_new_episodes_and_works_the_tiers_back():
     hear(scope_meta(1, 10, 0, 1, 100.5), 101)
     hear(scope_meta(1, 10, 0, 1, 100.5), 102)  # Replayed.
     hear(scope_meta(1, 99, 0, 1, 50, "b"), 101)
-    activity.close_step(102, 0.004)
+    for tenant, took_s in (("a", 0.002), ("a", 0.006), ("b", 9)):
+        activity.acknowledged(tenant, took_s)
+    activity.close_step(102)
+    activity.acknowledged("b", 9)
     hear(scope_meta(2, 4, 6, 1, 100.5), 103)  # A demotion.
-    activity.close_step(104, None)
+    activity.close_step(104)
     hear(scope_meta(3, 5, 6, 3, 104), 105)
     points = activity.history("a", hot=5, cold=6)
     assert [(p.added_per_s, p.freshness_s, p.write_latency_s, p.hot, p.cold) for p in points] == [
@@ -40,20 +44,24 @@ def test_history_counts_new_episodes_and_works_the_tiers_back():
     ]
 
 
-async def test_waiting_events_are_counted_and_not_their_records(bench, monkeypatch):
+async def test_waiting_events_are_counted_for_those_who_may_see_them(bench, monkeypatch):
     await bench.restart(batch_size=10)
-    counter, tenant = waiting.WaitingEvents(bench.log), bench.scope.tenant
+    counter, caller = waiting.WaitingEvents(bench.log), Caller(bench.scope.tenant)
     bench.ingesting.clear()
     for count in (10, 10, 17):
         await bench.send(*({"text": f"Crate {n}"} for n in range(count)))
     await bench.append(Touch, keys=[])
     monkeypatch.setattr(waiting, "_BYTES_A_LOOK", 1)
     monkeypatch.setattr(waiting, "_WAIT_S", 60)
-    # It is an estimate until all four records have been read.
-    assert [await counter.of(tenant) for _ in range(4)] == [40, 40, 49, 37]
-    assert await counter.of("another") == 0
+    # Each look reads one more of the four records.
+    assert ((await counter.of(caller)).events, counter.is_counting) == (10, True)
+    assert [(await counter.of(caller))[:2] for _ in range(3)] == [(2, 20), (3, 37), (4, 37)]
+    bench.clock.now += 38
+    assert (await counter.of(caller)).oldest_s == 38 and not counter.is_counting
+    for barred in (Caller("another"), Caller(caller.tenant, scopes=frozenset({"another"}))):
+        assert await counter.of(barred) == (0, 0, 0)
     await bench.settle()
-    assert await counter.of(tenant) == 0
+    assert await counter.of(caller) == (0, 0, 0)
 
 
 def test_the_terminal_shows_no_old_figure_as_live():
@@ -94,10 +102,11 @@ def test_a_clusters_api_sees_throughput_freshness_and_latency(site, scope):
         assert any(point[series] for point in history), series
     assert history[0]["hot"] == 0
     assert not any(
-        point["added_per_s"]
+        point["added_per_s"] or point["write_latency_s"]
         for point in site.http_of(site.key("idle")).get("/v1/status").json()["history"]
     )
     assert site.topic in site.shop.get("/v1/status").text
+    assert site.topic not in site.http_of(site.key("shop", scopes=["a"])).get("/v1/status").text
     shown = site.cli("status", env={"MEMSTREAM_API_KEY": key}).stdout
     assert ["hot", "30"] in [line.split()[:2] for line in shown.splitlines()]
     assert site.topic not in shown

@@ -10,6 +10,7 @@ from memstream.errors import Denied
 from memstream_workers.api.dependencies import Api, Services, Who
 from memstream_workers.domain.log import Address
 from memstream_workers.services.admin.dead_letters import Letters
+from memstream_workers.services.admin.waiting import Backlog
 from memstream_workers.services.caller import Caller
 from memstream_workers.support import metrics
 
@@ -36,6 +37,8 @@ async def status(request: Request, api: Api, caller: Who) -> wire.Status:
         for each in lag
         if each.oldest_s > _STALLED_S
     ]
+    if api.waiting.is_counting and any(each.records for each in lag):
+        problems.append("the backlog is still being counted, so more events may be waiting")
     if not api.submitter.feed.confirmed:
         problems.append("this API copy does not hear the log, so these figures may be old")
     if not is_current:
@@ -95,17 +98,20 @@ async def _waiting_letters(api: Services, caller: Caller) -> int | None:
 
 
 async def _lag(api: Services, caller: Caller) -> list[wire.Lag]:
-    """From the monitor's gauges, so that it answers even while the log does not."""
+    """The sources are those of the monitor's gauges, which answer even while the log does not."""
     records, ages = (
         {s.labels["source"]: s.value for family in gauge.collect() for s in family.samples}
         for gauge in (metrics.CONSUMER_LAG, metrics.OLDEST_UNAPPLIED)
     )
     lag = []
     for source, count in records.items():
-        tenant, events = api.topic_tenants.get(source), int(count)
-        if tenant is None and count:  # The log, whose records are batches.
-            events = await api.waiting.of(caller.tenant)
-        if tenant in (None, caller.tenant):
-            age_s = ages.get(source, 0)
-            lag.append(wire.Lag(source=source, records=int(count), events=events, oldest_s=age_s))
+        tenant = api.topic_tenants.get(source)
+        if tenant is None:  # The log, which all tenants share.
+            own = await api.waiting.of(caller) if count else Backlog()
+        elif tenant == caller.tenant and caller.scopes is None:
+            # Nobody knows a source record's scope until ingest has read it.
+            own = Backlog(int(count), int(count), ages.get(source, 0))
+        else:
+            continue
+        lag.append(wire.Lag(source=source, **own._asdict()))
     return lag

@@ -101,8 +101,11 @@ class Parts:
         views = ScopeCache(self.store, self.feed, settings.cache_bytes, indexed=True)
         touches = Touches(self.log, self.rules.policy.touch_every_s)
         read = partial(read_letter, settings.sources, registry=registry_of(settings))
+        activity = Activity(time.time())
         return Services(
-            writing=Writing(submitter, headers, self.model, Pacing(submitter), settings.redact),
+            writing=Writing(
+                submitter, headers, self.model, Pacing(submitter), activity, settings.redact
+            ),
             recall=Recall(
                 views, Excerpts(views), headers, self.directory, submitter, touches, self.model
             ),
@@ -110,7 +113,7 @@ class Parts:
             dreamer=self.dreamer,
             readers=self.readers,
             tiering=self.tiering,
-            activity=Activity(time.time()),
+            activity=activity,
             letters=partial(Letters, submitter, headers, read, settings.redact, Replays(self.log)),
             topic_tenants={source.topic: source.tenant for source in settings.sources},
             waiting=WaitingEvents(self.log),

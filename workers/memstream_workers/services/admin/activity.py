@@ -12,7 +12,6 @@ from memstream._operating import Point
 from memstream.times import from_epoch
 from memstream_workers.domain.log import Change, Growth
 from memstream_workers.scopes.feed import ChangeFeed
-from memstream_workers.support import metrics
 
 STEP_S = 2
 _STEPS = 150
@@ -22,6 +21,8 @@ _STEPS = 150
 class _Counts:
     added: int = 0
     freshness_s: float | None = None
+    writes: int = 0
+    writing_s: float = 0
     hot: int = 0
     cold: int = 0
     """Both are changes, from which the past is worked back from today's totals."""
@@ -31,7 +32,6 @@ class _Counts:
 class _Interval:
     start: float
     end: float = 0
-    write_latency_s: float | None = None
     tenants: dict[str, _Counts] = field(default_factory=dict)
 
 
@@ -42,13 +42,9 @@ class Activity:
 
     async def run(self, feed: ChangeFeed) -> None:
         feed.subscribe(self, repeats=False)
-        spent_s, writes = _write_totals()
         while True:
             await asyncio.sleep(STEP_S)
-            before_s, before = spent_s, writes
-            spent_s, writes = _write_totals()
-            mean_s = (spent_s - before_s) / (writes - before) if writes > before else None
-            self.close_step(time.time(), mean_s)
+            self.close_step(time.time())
 
     def on_change(self, change: Change) -> None:
         if change.scope_meta is not None and change.growth is not None:
@@ -65,8 +61,14 @@ class Activity:
         if growth.accepted:
             counts.freshness_s = max(counts.freshness_s or 0, now - growth.accepted)
 
-    def close_step(self, now: float, write_latency_s: float | None) -> None:
-        self._step.end, self._step.write_latency_s = now, write_latency_s
+    def acknowledged(self, tenant: str, took_s: float) -> None:
+        """This API copy has acknowledged a write."""
+        counts = self._step.tenants.setdefault(tenant, _Counts())
+        counts.writes += 1
+        counts.writing_s += took_s
+
+    def close_step(self, now: float) -> None:
+        self._step.end = now
         self._past.append(self._step)
         self._step = _Interval(now)
 
@@ -82,15 +84,9 @@ class Activity:
                     time=from_epoch(step.end),
                     added_per_s=later.added / max(step.end - step.start, STEP_S),
                     freshness_s=later.freshness_s,
-                    write_latency_s=step.write_latency_s,
+                    write_latency_s=later.writing_s / later.writes if later.writes else None,
                     hot=max(0, hot),
                     cold=max(0, cold),
                 )
             )
         return points[::-1]
-
-
-def _write_totals() -> tuple[float, float]:
-    (family,) = metrics.WRITE_LATENCY.collect()
-    acks = {s.name: s.value for s in family.samples if s.labels["stage"] == "ack"}
-    return acks.get(f"{family.name}_sum", 0), acks.get(f"{family.name}_count", 0)

@@ -1,14 +1,18 @@
-"""How many events await ingest. The log counts only its records, which hold up to a thousand."""
+"""Which of a caller's events await ingest. The log only counts all tenants' records together."""
 
 import asyncio
-from collections import Counter, deque
+import time
+from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 from memstream.errors import InvalidInput, SetupError
 from memstream_workers.domain import records
+from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import LogEntry, plain
+from memstream_workers.services.caller import Caller
 from memstream_workers.stores.log.base import Log
 from memstream_workers.support.refreshing import Refresher
 
@@ -17,9 +21,17 @@ _WAIT_S = 1
 _BYTES_A_LOOK = 8 << 20
 
 
+class Backlog(NamedTuple):
+    records: int = 0
+    events: int = 0
+    oldest_s: float = 0
+
+
 class _Counted(NamedTuple):
     offset: int
-    tenant: str
+    time: float
+    scope: Scope | None
+    """None for a record that cannot be read, which is nobody's."""
     events: int
 
 
@@ -31,41 +43,49 @@ class WaitingEvents:
         self._refresher = Refresher(self._look)
         self._counted: dict[int, deque[_Counted]] = {}
         self._unread: dict[int, range] = {}
-        self._totals: Counter[str] = Counter()
 
-    async def of(self, tenant: str) -> int:
-        """While a long backlog is being read, its rest is taken to be like its start."""
+    async def of(self, caller: Caller) -> Backlog:
+        """Only what has been read so far. An estimate of the rest would count others' records."""
         await self._refresher.refresh(_WAIT_S)
-        read, unread = (sum(map(len, each.values())) for each in (self._counted, self._unread))
-        return round(self._totals[tenant] * (1 + unread / read)) if read else unread
+        own = [
+            each
+            for each in chain.from_iterable(self._counted.values())
+            if each.scope is not None and caller.sees(each.scope.tenant, each.scope.name)
+        ]
+        now = time.time()
+        oldest = min((each.time for each in own), default=now)
+        return Backlog(len(own), sum(each.events for each in own), max(0, now - oldest))
+
+    @property
+    def is_counting(self) -> bool:
+        return any(self._unread.values())
 
     async def _look(self) -> None:
         acked, ends = await self._log.acked(), await self._log.ends()
         for partition, end in ends.items():
             start, counted = plain(acked[partition]), self._counted.setdefault(partition, deque())
             while counted and counted[0].offset < start:
-                _, tenant, events = counted.popleft()
-                self._totals[tenant] -= events
+                counted.popleft()
             self._unread[partition] = range(
                 counted[-1].offset + 1 if counted else start, plain(end)
             )
         room = _BYTES_A_LOOK
         for partition, span in self._unread.items():
-            while room > 0 and span and (entries := await self._log.read(partition, span)):
-                found = await asyncio.to_thread(_count, entries)
-                self._counted[partition].extend(found)
-                for _, tenant, events in found:
-                    self._totals[tenant] += events
-                span = self._unread[partition] = range(entries[-1].offset + 1, span.stop)
+            while room > 0 and span:
+                entries = await self._log.read(partition, span)
+                self._counted[partition].extend(await asyncio.to_thread(_count, entries))
+                read_to = entries[-1].offset + 1 if entries else span.stop
+                span = self._unread[partition] = range(read_to, span.stop)
                 room -= sum(len(entry.value) for entry in entries)
 
 
 def _count(entries: Sequence[LogEntry]) -> list[_Counted]:
     found = []
     for entry in entries:
-        tenant, events = "", 0
+        scope, events = None, 0
         with suppress(InvalidInput, SetupError):
-            if isinstance(record := records.decode(entry.value), records.Events):
-                tenant, events = record.tenant, len(record.events)
-        found.append(_Counted(entry.offset, tenant, events))
+            record = records.decode(entry.value)
+            scope = record.owner
+            events = len(record.events) if isinstance(record, records.Events) else 0
+        found.append(_Counted(entry.offset, entry.time, scope, events))
     return found

@@ -19,6 +19,7 @@ from memstream_workers.models.loader import ModelLoader
 from memstream_workers.scopes.feed import of_scopes, of_tenant
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
+from memstream_workers.services.admin.activity import Activity
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import from_cursor, later_of, to_cursor
 from memstream_workers.services.write.pacing import Pacing
@@ -41,6 +42,7 @@ class Writing:
     scopes: Scopes
     model: ModelLoader
     pacing: Pacing
+    activity: Activity
     redact: bool
 
     async def send(
@@ -66,7 +68,9 @@ class Writing:
                 raise checked.denied
             offsets = await self.pacing.append(caller.tenant, checked.events, now, live=revive)
         if checked.events:
-            metrics.WRITE_LATENCY.labels("ack").observe(time.perf_counter() - started)
+            took_s = time.perf_counter() - started
+            metrics.WRITE_LATENCY.labels("ack").observe(took_s)
+            self.activity.acknowledged(caller.tenant, took_s)
             metrics.EVENTS.labels("accepted").inc(len(checked.events))
 
         offsets = later_of(offsets, earlier)
