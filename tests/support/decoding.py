@@ -3,6 +3,7 @@
 import sqlite3
 from contextlib import closing, suppress
 from itertools import pairwise
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -13,9 +14,9 @@ from memstream_workers.stores.cold import annex
 def files_holding(folder, *needles):
     """The files under a folder that hold any needle, raw or once decoded."""
     found = []
-    for path in sorted(folder.rglob("*")):
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         # A live server may remove a file at any moment.
-        with suppress(FileNotFoundError, IsADirectoryError):
+        with suppress(FileNotFoundError):
             forms = list(_forms(path))
             if any(needle.encode() in form for needle in needles for form in forms):
                 found.append(path.relative_to(folder))

@@ -20,6 +20,7 @@ from memstream.cli.output import (
     printable,
 )
 from memstream.curating import Erasure, Remains
+from memstream.files import write_private
 
 Text = Annotated[str | None, Option()]
 Repeated = Annotated[list[str] | None, Option(help="May be repeated.")]
@@ -121,7 +122,7 @@ def copy(
         print(text, end="")
         return
     try:
-        file.write_text(text, encoding="utf-8")
+        write_private(file, text.encode())
     except OSError as error:
         raise InvalidInput(f"cannot write to {file}: {error.strerror}") from None
     episodes = sum(len(session.episodes) for session in found.sessions)

@@ -16,6 +16,7 @@ from memstream.cli.output import (
     print_json,
     printable,
 )
+from memstream.files import private, write_private
 from memstream.notes import GROUNDS, INDEX_PATH, Note
 
 
@@ -155,8 +156,8 @@ def _export(client: Client, scope: str, folder: Path) -> None:
             target = folder / path
             if not target.resolve().is_relative_to(folder.resolve()):
                 raise InvalidInput("the server named a file outside the folder")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            target.write_text(client.note_file(scope, path).text, encoding="utf-8")
+            private(target.parent)
+            write_private(target, client.note_file(scope, path).text.encode())
     except OSError as error:
         raise InvalidInput(f"cannot write to {folder}: {error.strerror}") from None
     print(f"wrote {len(paths)} files to {folder}")

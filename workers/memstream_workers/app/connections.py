@@ -45,6 +45,7 @@ def open_store(settings: Settings, milvus_uri: str) -> Store:
     """Blocks, and raises Unavailable."""
     model = None if settings.model.lower() == "none" else model_id(settings.model)
     bucket = open_cold(settings)
+    bucket.keep_private()
     milvus = connect_milvus(settings, milvus_uri, alone=embedded_folder(settings) is not None)
     hot = HotStore(milvus, settings.milvus_prefix, model)
     try:

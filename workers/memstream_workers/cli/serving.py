@@ -80,4 +80,4 @@ def milvus_lite(
     # Only now, because the patches import the names that were just checked.
     from memstream_workers.stores.hot.lite import server
 
-    server.serve(str(data), port, child=False)
+    server.serve(str(data), port)

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from memstream.errors import NotFound, SetupError, Unavailable
+from memstream.files import private, restrict, write_private
 from memstream_workers.stores.cold.breaker import Breaker
 from memstream_workers.support import metrics
 from memstream_workers.support.files import sync
@@ -51,6 +52,9 @@ class Bucket(ABC):
         """Whether it is known to keep what is deleted."""
         return False
 
+    def keep_private(self) -> None:  # noqa: B027
+        """Shut out the machine's other users. A remote bucket has its own access rules."""
+
 
 def open_bucket(location: str, s3_endpoint: str | None = None) -> Bucket:
     if location.startswith("s3://"):
@@ -74,12 +78,17 @@ class Folder(Bucket):
     def __init__(self, root: Path) -> None:
         self._root = root
 
+    def keep_private(self) -> None:
+        # This also covers what an earlier release left readable inside it.
+        with _translated(OSError):
+            restrict(self._root)
+
     def put(self, path: str, data: bytes) -> None:
         target = self._root / path
         draft = target.with_name(f"{uuid.uuid4().hex}.draft")
         with _translated(OSError):
-            target.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(data)
+            private(target.parent)
+            write_private(draft, data)
             sync(draft)
             draft.replace(target)
             for folder in (target.parent, self._root, self._root.parent):

@@ -4,10 +4,12 @@ import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from memstream.errors import SetupError, Unavailable
+from memstream.files import private, restrict
 from memstream_workers.domain.formats import check_format
 from memstream_workers.support import metrics
 
@@ -41,7 +43,12 @@ class Database:
 
     async def open(self) -> None:
         def connect() -> None:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            private(self.path.parent)
+            # SQLite gives its journal files the permissions of this one.
+            with suppress(FileExistsError):
+                self.path.touch(0o600, exist_ok=False)
+            for file in self.path.parent.glob(f"{self.path.name}*"):
+                restrict(file)
             self._db = sqlite3.connect(self.path)
             (version,) = self._db.execute("PRAGMA user_version").fetchone()
             check_format(str(self.path), version, FORMAT)
@@ -49,7 +56,7 @@ class Database:
 
         try:
             await self._in_thread(connect)
-        except sqlite3.DatabaseError as error:
+        except (sqlite3.DatabaseError, OSError) as error:
             raise SetupError(f"cannot open {self.path}: {error}") from None
 
     async def close(self) -> None:

@@ -13,4 +13,7 @@ if __name__ == "__main__":
     # Only now, because the patches import the names that were just checked.
     from memstream_workers.stores.hot.lite.server import serve
 
-    serve(sys.argv[1], 0, child=True)
+    try:
+        serve(sys.argv[1], port=None)
+    except SetupError as error:
+        sys.exit(str(error))

@@ -3,9 +3,12 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 from memstream.errors import SetupError
+from memstream.files import private, restrict
+from memstream_workers.stores.hot.lite.address import socket_uri
 
 SPREADS = "+spreads"
 """In the version of a Lite server that can put each row of an insert into its own bucket."""
@@ -20,6 +23,12 @@ _FRUGAL = {"ARROW_DEFAULT_MEMORY_POOL": "system", "MALLOC_MMAP_THRESHOLD_": str(
 
 class LiteProcess:
     def __init__(self, folder: Path) -> None:
+        self._held = ExitStack()
+        try:
+            restrict(private(folder))
+        except OSError as error:
+            raise SetupError(f"cannot use {folder} for data: {error.strerror}") from None
+        self._uri = self._held.enter_context(socket_uri(folder))
         module = "memstream_workers.stores.hot.lite"
         self._process = subprocess.Popen(
             [sys.executable, "-m", module, str(folder)],
@@ -33,10 +42,9 @@ class LiteProcess:
 
     def wait_for_uri(self) -> str:
         assert self._process.stdout is not None
-        uri: str = self._process.stdout.readline().strip()
-        if not uri:
+        if not self._process.stdout.readline():
             raise SetupError("Milvus Lite did not start; its own error is above")
-        return uri
+        return self._uri
 
     @property
     def alive(self) -> bool:
@@ -49,3 +57,4 @@ class LiteProcess:
         except subprocess.TimeoutExpired:
             self._process.kill()
         self._process.communicate()
+        self._held.close()

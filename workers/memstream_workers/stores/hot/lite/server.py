@@ -5,7 +5,8 @@ import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import Any
 
 import grpc
@@ -17,6 +18,7 @@ from milvus_lite.storage import data_file
 from milvus_lite.storage.memtable import MemTable
 from pymilvus.grpc_gen import milvus_pb2, milvus_pb2_grpc
 
+from memstream.errors import SetupError
 from memstream_workers.stores.hot.lite import (
     compaction,
     durability,
@@ -25,6 +27,7 @@ from memstream_workers.stores.hot.lite import (
     parquet,
     query,
 )
+from memstream_workers.stores.hot.lite.address import SOCKET, socket_uri
 from memstream_workers.stores.hot.lite.process import SPREADS, SYNCED
 from memstream_workers.stores.hot.lite.turn import InTurns, end_turn
 from memstream_workers.support.logging import take_over_logging
@@ -84,25 +87,51 @@ def _patch(*, child: bool) -> None:
         durability.sync_every_write()
 
 
-def _exit_with_parent() -> None:
+def _exit_with_parent(leftovers: ExitStack) -> None:
     os.read(sys.stdin.fileno(), 1)
+    with suppress(OSError):
+        leftovers.close()
     # No flush: the parent's log replays whatever is lost, and a restart must not wait for us.
     os._exit(0)
 
 
-def serve(folder: str, port: int, *, child: bool) -> None:
-    """Blocks until a signal comes. A child also stops when its parent does, however that ends."""
+def _listen(server: Any, folder: Path, port: int | None, leftovers: ExitStack) -> str:
+    """Call it while holding Lite's lock on the folder, which makes the socket's name ours."""
+    try:
+        if port is not None:
+            return f"http://127.0.0.1:{server.add_insecure_port(f'127.0.0.1:{port}')}"
+        uri = leftovers.enter_context(socket_uri(folder))
+        # A socket that is left behind would trouble programs that copy the folder.
+        leftovers.callback((folder / SOCKET).unlink, missing_ok=True)
+        (folder / SOCKET).unlink(missing_ok=True)
+        server.add_insecure_port(uri)
+    except RuntimeError:
+        raise SetupError(
+            f"Milvus Lite cannot make a socket in {folder}; use a folder on a local disk"
+            if port is None
+            else f"Milvus Lite cannot listen on port {port}; is it already running?"
+        ) from None
+    return uri
+
+
+def serve(folder: str, port: int | None) -> None:
+    """Blocks until a signal comes.
+
+    Without a port it is the child of a `LiteProcess`. It then listens on a socket in the folder,
+    and also stops when its parent does, however that ends.
+    """
+    child, leftovers = port is None, ExitStack()
     take_over_logging()
     _patch(child=child)
     # A call would otherwise wait 5 ms for the GIL each time that a merge has it.
     sys.setswitchinterval(0.001)
     if child:
-        threading.Thread(target=_exit_with_parent, daemon=True).start()
+        threading.Thread(target=_exit_with_parent, args=[leftovers], daemon=True).start()
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
 
-    with MilvusLite(folder) as db, ThreadPoolExecutor(_THREADS) as threads:
+    with MilvusLite(folder) as db, leftovers, ThreadPoolExecutor(_THREADS) as threads:
         server = grpc.server(
             threads,
             interceptors=[InTurns()],
@@ -117,8 +146,8 @@ def serve(folder: str, port: int, *, child: bool) -> None:
         )
         servicer = _Servicer(db, synced=not child)
         milvus_pb2_grpc.add_MilvusServiceServicer_to_server(servicer, server)
-        port = server.add_insecure_port(f"127.0.0.1:{port}")
+        uri = _listen(server, Path(folder), port, leftovers)
         server.start()
-        print(f"http://127.0.0.1:{port}", flush=True)
+        print(uri, flush=True)
         stop.wait()
         server.stop(grace=5).wait()
