@@ -8,7 +8,8 @@ from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 
-from memstream._spool import Spool, send
+from memstream import owner
+from memstream._spool import OWN_SERVER, Spool, send
 from memstream._transport import SyncTransport
 from memstream.errors import Denied, InvalidInput, MemstreamError, Unavailable
 from memstream.events import Event
@@ -176,11 +177,11 @@ def hand_over(url: str, api_key: str | None) -> None:
         if (own_url.rstrip("/"), own_key or None) == (url, api_key or None):
             outbox.finish(_SEND_TIMEOUT_S)
             spools.append(Spool(url, api_key, root))
-    for spool in spools:
+    for destination, spool in [*((url, each) for each in spools), *_hooks_spool(url, api_key)]:
         if spool.is_empty():
             continue
         try:
-            with SyncTransport(url, api_key=api_key, retries=0) as client:
+            with SyncTransport(destination, api_key=api_key, retries=0) as client:
                 spool.drain(client, logger.warning, wait_s=_SEND_TIMEOUT_S)
         except Unavailable:
             raise
@@ -188,6 +189,17 @@ def hand_over(url: str, api_key: str | None) -> None:
             logger.warning("memstream cannot send what is in %s: %s", spool.folder, error)
         if not spool.is_empty():
             logger.warning("the forget may not cover the events left in %s", spool.folder)
+
+
+def _hooks_spool(url: str, api_key: str | None) -> list[tuple[str, Spool]]:
+    """The hook's server and its spool, if that holds anything and `url` means that server."""
+    spool, address = Spool(OWN_SERVER, api_key), owner.local_address(url)
+    if address is None or address != owner.local_address(owner.local_url()) or spool.is_empty():
+        return []
+    try:
+        return [(owner.local_url(), spool)] if owner.is_own_server(address, _SEND_TIMEOUT_S) else []
+    except OSError as error:
+        raise Unavailable(f"cannot reach memstream at {url} ({error}); is it running?") from None
 
 
 @atexit.register

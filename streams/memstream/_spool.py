@@ -20,6 +20,8 @@ from memstream.importers.base import digest
 from memstream.redaction import redact_event
 
 MAX_BYTES = 256 << 20
+OWN_SERVER = "own server"
+"""In place of a URL, for events that go only to a local server that proves to be this user's."""
 _VERSION = 1
 _BATCH_BYTES = 1 << 20
 # A file takes at least a block, which also bounds their number.

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Generator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -22,10 +22,9 @@ from tenacity import (
     wait_random_exponential,
 )
 
+from memstream import owner
 from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
 from memstream.times import format_duration
-
-DEFAULT_URL = "http://127.0.0.1:8700"
 
 T = TypeVar("T", bound=BaseModel)
 P = ParamSpec("P")
@@ -107,6 +106,26 @@ class endpoint(Generic[P, T]):
         def __get__(self, client: Any, owner: Any) -> Any: ...
 
 
+class _AsOwner(httpx.Auth):
+    """Answers a refusal as `memstream.owner` describes, and keeps the token for later requests."""
+
+    def __init__(self, address: owner.Address) -> None:
+        self._address = address
+        self._token: str | None = None
+
+    def auth_flow(self, request: httpx.Request) -> Generator[httpx.Request, httpx.Response, None]:
+        response = yield self._signed(request)
+        if token := owner.token_for(self._address, response.headers.get(owner.RUN_HEADER)):
+            self._token = token
+            yield self._signed(request)
+
+    def _signed(self, request: httpx.Request) -> httpx.Request:
+        if self._token is not None:
+            request.url = request.url.copy_with(host=self._address[0])
+            request.headers["authorization"] = f"Bearer {self._token}"
+        return request
+
+
 class _Base:
     _is_async = False
 
@@ -125,18 +144,25 @@ class _Base:
         timeout_s: float = 60,
         retries: int = 3,
     ) -> None:
-        """`url` and `api_key` default to MEMSTREAM_URL and MEMSTREAM_API_KEY."""
-        self.url = (url or os.environ.get("MEMSTREAM_URL") or DEFAULT_URL).rstrip("/")
+        """`url` and `api_key` default to MEMSTREAM_URL and MEMSTREAM_API_KEY.
+
+        Without a key, a server on this machine that admits only its owner is shown the owner's.
+        """
+        self.url = (url or os.environ.get("MEMSTREAM_URL") or owner.local_url()).rstrip("/")
         if not self.url.startswith(("http://", "https://")):
             raise InvalidInput(f"the server's URL must start with http:// or https://: {self.url}")
         self._api_key = api_key = api_key or os.environ.get("MEMSTREAM_API_KEY")
         headers = {"content-type": "application/json"}
         if api_key:
             headers["authorization"] = f"Bearer {api_key}"
+        local = owner.local_address(self.url)
         connect: Any = httpx.AsyncClient if self._is_async else httpx.Client
         self._http: Any = connect(
             base_url=self.url,
             headers=headers,
+            auth=_AsOwner(local) if local and not api_key else None,
+            # A proxy from the environment must not see what is meant for this machine.
+            trust_env=local is None,
             # Loading the CA bundle takes longer than a search, and plain HTTP has no use for it.
             verify=self.url.startswith("https://"),
             timeout=httpx.Timeout(timeout_s, connect=min(5, timeout_s)),

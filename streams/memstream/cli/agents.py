@@ -11,7 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from memstream.cli import ITSELF, SERVE, run_hook
-from memstream.errors import SetupError
+from memstream.cli.output import AsJson
+from memstream.errors import SetupError, Unavailable
 from memstream.importers.harness import CLAUDE_CODE, CODEX, GEMINI_CLI
 from memstream.plugin import _settings
 
@@ -55,6 +56,7 @@ def mcp(
     async def ask(request: wire.Request) -> Any:
         if server.on_demand:
             await asyncio.to_thread(start, _START_WAIT_S)
+        await asyncio.to_thread(server.verify)
         return await client._run(as_call(request))
 
     async def run(box: Toolbox) -> None:
@@ -65,6 +67,38 @@ def mcp(
     asyncio.run(
         run(Toolbox(ask, default_scope() if scope is None else scope, read or (), max_chars))
     )
+
+
+def console(as_json: AsJson = False) -> None:
+    """Print the key of your local server, and a link that opens its console signed in."""
+    import httpx
+
+    from memstream import owner
+    from memstream.plugin._local import Server
+
+    server = Server(SERVE)
+    if (address := owner.local_address(server.url)) is None:
+        raise SetupError(f"{server.url} is not your local server; its operator has the keys")
+    url = f"http://{address[0]}:{address[1]}"
+    try:
+        server.ensure()
+        server.wait(_START_WAIT_S)
+        # Whoever serves the page can read the link.
+        if not owner.is_own_server(address, _START_WAIT_S):
+            raise SetupError(f"the server at {url} did not prove that it is yours")
+        key, reply = owner.ensure_key(), httpx.get(f"{url}/v1/status", trust_env=False)
+    except (OSError, httpx.HTTPError) as error:
+        raise Unavailable(f"cannot reach memstream at {url} ({error}); is it running?") from None
+    if run := reply.headers.get(owner.RUN_HEADER):
+        # A browser keeps links, so this one holds a token that ends when the server stops.
+        found = {"key": key, "console": f"{url}/#key={owner.token(key, address, run)}"}
+    elif reply.status_code == 401:
+        raise SetupError(f"the server at {url} takes only keys from `memstream keys create`")
+    else:
+        print("This server asks for no key; see `memstream serve --owner-only`.", file=sys.stderr)
+        found = {"console": f"{url}/"}
+    lines = (f"{name}: {value}" for name, value in found.items())
+    print(json.dumps(found, indent=2) if as_json else "\n".join(lines))
 
 
 def hook(scope: Writable = None, read: ReadOnly = None, actor: Actor = None) -> None:

@@ -38,7 +38,7 @@ _PANELS: Panels = {
         notes.notes,
     ],
     "See, correct and erase": [*curating.COMMANDS],
-    "Connect an agent": [agents.connect, agents.mcp, agents.hook],
+    "Connect an agent": [agents.connect, agents.mcp, agents.hook, agents.console],
     "Keep": [notes.dream, notes.categories, *lifecycle.COMMANDS],
     "Operate": [operating.status, operating.dlq],
 }

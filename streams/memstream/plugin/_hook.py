@@ -16,7 +16,7 @@ from urllib.parse import quote
 from memstream.errors import InvalidInput, MemstreamError, Unavailable
 from memstream.files import private, user_folder
 from memstream.importers.harness import PROMPT_HOOKS, agent_of
-from memstream.plugin._local import Server
+from memstream.plugin._local import Server, Stranger
 from memstream.plugin._places import default_scope
 
 MAX_PAYLOAD_BYTES = 64 << 20
@@ -117,6 +117,9 @@ def _record(
         from memstream.plugin._recording import record
 
         record(payload, scope, actor, now, server, _leave_problem)
+    except Stranger as error:
+        if _is_time_to_remind():
+            _leave_problem(str(error))
     except Exception as error:
         _leave_problem(f"a step was not recorded: {_cause(error)}")
     finally:

@@ -8,12 +8,16 @@ from collections.abc import Sequence
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from memstream.errors import SetupError
+from memstream import owner
+from memstream.errors import SetupError, Unavailable
 from memstream.files import private, user_folder
 
-_LOOPBACK = "127.0.0.1"
-_DEFAULT_PORT = "8700"
 _MAX_LOG_BYTES = 4 << 20
+_PROOF_TIMEOUT_S = 10
+
+
+class Stranger(Unavailable):
+    """What listens on the local port has not shown that it is this user's server."""
 
 
 class Server:
@@ -21,8 +25,8 @@ class Server:
         named = os.environ.get("MEMSTREAM_URL")
         self.on_demand = not named and serve_command is not None
         """A server that the user named is theirs: one of ours in its place would split memory."""
-        port = os.environ.get("MEMSTREAM_PORT") or _DEFAULT_PORT
-        self.url = (named or f"http://{_LOOPBACK}:{port}").rstrip("/")
+        self.is_named = bool(named)
+        self.url = (named or owner.local_url()).rstrip("/")
         self.log_file = user_folder() / "server.log"
         self._serve_command = serve_command or ()
         try:
@@ -30,7 +34,7 @@ class Server:
             self._address = parts.hostname, parts.port or {"http": 80, "https": 443}[parts.scheme]
         except (ValueError, KeyError):
             raise SetupError(f"{self.url} is not a URL such as http://127.0.0.1:8700") from None
-        self.is_loopback = parts.hostname in (_LOOPBACK, "localhost", "::1")
+        self.is_loopback = parts.hostname in (owner.LOOPBACK, "localhost", "::1")
 
     def is_down(self) -> bool:
         """Answers at once, so only for this machine. The server listens only when it is ready."""
@@ -41,6 +45,25 @@ class Server:
         except OSError:
             return True
         return False
+
+    def verify(self) -> None:
+        """Raises Unavailable unless the user named the server, or it proves to be theirs.
+
+        Call it just before anything is sent, since any user may take a port that has come free.
+        """
+        if self.is_named:
+            return
+        port = self._address[1]
+        try:
+            if owner.is_own_server((owner.LOOPBACK, port), _PROOF_TIMEOUT_S):
+                return
+        except OSError as error:
+            raise Unavailable(f"cannot reach memstream at {self.url} ({error}).") from None
+        raise Stranger(
+            f"the server on port {port} did not prove that it is yours, so it is sent nothing, and "
+            "events are spooled on disk. If it is an older memstream, restart it. Otherwise set "
+            "MEMSTREAM_PORT to a free port, or MEMSTREAM_URL to trust this server."
+        )
 
     def ensure(self) -> None:
         """Start the server unless it is running, starting, or not ours. Does not wait for it."""
@@ -72,7 +95,8 @@ class Server:
         import subprocess
 
         data = folder / Path(os.environ.get("MEMSTREAM_DATA") or "data").expanduser()
-        flags = ["--host", _LOOPBACK, "--port", str(self._address[1]), "--data", str(data)]
+        flags = ["--host", owner.LOOPBACK, "--port", str(self._address[1]), "--data", str(data)]
+        flags.append("--owner-only")
         if self.log_file.exists() and self.log_file.stat().st_size > _MAX_LOG_BYTES:
             self.log_file.replace(folder / "server.log.1")
         with self.log_file.open("ab") as log:

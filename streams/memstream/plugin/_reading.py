@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
 from typing import Any
+from urllib.error import HTTPError
 from urllib.parse import urlencode
 
+from memstream import owner
 from memstream.errors import Unavailable
 from memstream.importers.harness import is_notice, own_words
 from memstream.plugin._blocks import MAX_RECALLED, recall_block, start_block
@@ -25,6 +27,7 @@ _MIN_QUERY_BYTES = 10
 
 def notes(server: Server, scopes: list[str]) -> str:
     with _within(_START_TIMEOUT_S, f"the notes from {server.url}"):
+        server.verify()
         queries = (urlencode({"scope": scope}) for scope in scopes)
         return start_block([_ask(server, f"/v1/notes?{query}")["notes"] for query in queries])
 
@@ -37,18 +40,31 @@ def recall(server: Server, scopes: list[str], prompt: str, session: str, agent: 
     # Some of the hits will be this session's own.
     asked = {"query": query, "limit": 4 * MAX_RECALLED, "min_relevance": _MIN_RELEVANCE}
     with _within(_RECALL_TIMEOUT_S, f"memories for this prompt from {server.url}"):
+        server.verify()
         hits = _ask(server, "/v1/search", asked | {"scopes": scopes})["hits"]
         return recall_block(hits, query, session)
 
 
 def _ask(server: Server, path: str, body: object = None) -> Any:
-    proxies = urllib.request.ProxyHandler({} if server.is_loopback else None)
     data = None if body is None else json.dumps(body).encode()
-    request = urllib.request.Request(server.url + path, data, {"Content-Type": "application/json"})
-    if api_key := os.environ.get("MEMSTREAM_API_KEY", "").strip():
-        request.add_unredirected_header("Authorization", f"Bearer {api_key}")
-    with urllib.request.build_opener(proxies).open(request) as response:
-        return json.load(response)
+    proxies = urllib.request.ProxyHandler({} if server.is_loopback else None)
+
+    def attempt(url: str, key: str) -> Any:
+        request = urllib.request.Request(url + path, data, {"Content-Type": "application/json"})
+        if key:
+            request.add_unredirected_header("Authorization", f"Bearer {key}")
+        with urllib.request.build_opener(proxies).open(request) as response:
+            return json.load(response)
+
+    api_key = os.environ.get("MEMSTREAM_API_KEY", "").strip()
+    try:
+        return attempt(server.url, api_key)
+    except HTTPError as refusal:
+        address = None if api_key else owner.local_address(server.url)
+        token = address and owner.token_for(address, refusal.headers[owner.RUN_HEADER])
+        if not (address and token):
+            raise
+    return attempt(f"http://{address[0]}:{address[1]}", token)
 
 
 @contextmanager

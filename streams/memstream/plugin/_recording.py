@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
-from memstream._spool import Report, Spool, send
+from memstream._spool import OWN_SERVER, Report, Spool, send
 from memstream.client import Client
 from memstream.errors import Denied, InvalidInput, MemstreamError, Unavailable
 from memstream.events import Event, parse_event
@@ -12,7 +12,7 @@ from memstream.importers.base import Fields, Skip, digest, split_long
 from memstream.importers.harness import agent_of
 from memstream.importers.hooks import read_hook
 from memstream.importers.transcript import guarded
-from memstream.plugin._local import Server
+from memstream.plugin._local import Server, Stranger
 from memstream.plugin._places import git_user
 from memstream.plugin._twins import as_transcribed
 from memstream.redaction import redact_event
@@ -29,29 +29,39 @@ def record(
     server: Server,
     report: Report,
 ) -> None:
-    """Send the payload's events or spool them, and then send what is in the spool."""
-    spool = Spool(server.url, os.environ.get("MEMSTREAM_API_KEY"))
+    """Send the payload's events or spool them, and then send what is in the spools.
+
+    Raises Stranger, once the events are spooled.
+    """
+    api_key = os.environ.get("MEMSTREAM_API_KEY")
+    # A `Session` sends what is in the URL's spool without asking who listens there.
+    spools = [Spool(server.url, api_key)] + [Spool(OWN_SERVER, api_key)] * (not server.is_named)
     events = events_of(payload, scope, now, actor)
-    if not events and spool.is_empty():
+    if not events and all(spool.is_empty() for spool in spools):
         return
 
     def started() -> None:
         server.ensure()
         server.wait(_START_WAIT_S)
+        server.verify()
 
     with Client(server.url, timeout_s=_SEND_TIMEOUT_S, retries=0) as client:
         try:
+            server.verify()
             send(client, events, report)
         except (Denied, InvalidInput):
             raise
         except MemstreamError:
-            spool.add(events)
-        try:
-            spool.drain(client, report, first=started)
-        except MemstreamError as error:
-            # The hook sees for itself that a server on this machine is down.
-            if not (isinstance(error, Unavailable) and server.is_down()):
-                report(f"events are spooled in {spool.folder}: {error}")
+            spools[-1].add(events)
+        for spool in spools:
+            try:
+                spool.drain(client, report, first=started)
+            except Stranger:
+                raise
+            except MemstreamError as error:
+                # The hook sees for itself that a server on this machine is down.
+                if not (isinstance(error, Unavailable) and server.is_down()):
+                    report(f"events are spooled in {spool.folder}: {error}")
 
 
 def events_of(

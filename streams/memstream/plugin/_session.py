@@ -12,13 +12,13 @@ from typing import Any, Self, Unpack
 from pydantic import BaseModel
 
 from memstream._outbox import Outbox, logger, outbox_for
-from memstream._transport import DEFAULT_URL
 from memstream.client import Client, ContextOptions
 from memstream.errors import InvalidInput, MemstreamError
 from memstream.events import Event, parse_event
 from memstream.importers.base import Skip, split_long
 from memstream.importers.messages import Part, call_part, parts_of, result_part, text_part
 from memstream.importers.transcript import Transcript
+from memstream.owner import local_url
 from memstream.plugin._blocks import start_block
 from memstream.tools._binding import Binding
 
@@ -62,7 +62,7 @@ class Session:
         parse_event({"scope": scope, "text": "", "session": id, "actor": actor, "agent": agent})
         self._scopes = Binding(scope, read).scopes
         self._destination = (
-            url or os.environ.get("MEMSTREAM_URL") or DEFAULT_URL,
+            url or os.environ.get("MEMSTREAM_URL") or local_url(),
             api_key or os.environ.get("MEMSTREAM_API_KEY"),
             None if spool is None else Path(spool).absolute(),
         )

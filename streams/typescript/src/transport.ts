@@ -1,11 +1,12 @@
 // How the client reaches the server, and how its refusals become errors.
 
 import { Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable } from "./errors.js";
+import { currentProcess, localUrl, type Pass, passFor } from "./owner.js";
 
 export interface ClientOptions {
   /** Default: `MEMSTREAM_URL`, or `http://127.0.0.1:8700`. */
   url?: string;
-  /** Default: `MEMSTREAM_API_KEY`. */
+  /** Default: `MEMSTREAM_API_KEY`, or the owner's key if a server on this machine asks for it. */
   apiKey?: string;
   /** For each attempt. Default: a minute. */
   timeoutMs?: number;
@@ -36,11 +37,11 @@ export class Transport {
   readonly #timeoutMs: number;
   readonly #retries: number;
   readonly #fetch: typeof fetch | undefined;
+  #pass: Pass | undefined;
 
   constructor(options: ClientOptions) {
-    // Some edge runtimes have no `process`.
-    const env = (globalThis as { process?: { env?: Record<string, string> } }).process?.env;
-    this.url = (options.url || env?.MEMSTREAM_URL || "http://127.0.0.1:8700").replace(/\/+$/, "");
+    const env = currentProcess()?.env;
+    this.url = (options.url || env?.MEMSTREAM_URL || localUrl()).replace(/\/+$/, "");
     if (!/^https?:\/\//.test(this.url)) {
       throw new InvalidInput(`the server's URL must start with http:// or https://: ${this.url}`);
     }
@@ -85,17 +86,26 @@ export class Transport {
     const abort = () => ending.abort(new Error(`no answer in ${this.#timeoutMs} ms`));
     const timer = SLOW.has(path) ? undefined : setTimeout(abort, this.#timeoutMs);
     signal?.addEventListener("abort", abort);
-    let response: Response;
-    let text: string;
-    try {
-      response = await (this.#fetch ?? fetch)(this.url + path + search(query), {
+    const request = (pass?: Pass) =>
+      (this.#fetch ?? fetch)((pass?.url ?? this.url) + path + search(query), {
         method: body === null ? "GET" : "POST",
-        headers: this.#headers,
+        headers: { ...this.#headers, ...(pass && { authorization: `Bearer ${pass.token}` }) },
         body,
         redirect: "manual",
         signal: ending.signal,
       });
+    let response: Response;
+    let text: string;
+    try {
+      response = await request(this.#pass);
       text = await response.text();
+      const run = this.#headers.authorization ? null : response.headers.get("memstream-run");
+      const pass = passFor(this.url, run);
+      if (pass) {
+        this.#pass = pass;
+        response = await request(pass);
+        text = await response.text();
+      }
     } catch (error) {
       signal?.throwIfAborted();
       const why = error instanceof Error ? (error.cause ?? error.message) : error;

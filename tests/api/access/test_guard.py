@@ -8,6 +8,7 @@ import pytest
 from starlette.requests import Request
 from starlette.responses import JSONResponse
 
+from memstream import owner
 from memstream.errors import SetupError
 from memstream.wire import MAX_BODY_BYTES
 from memstream_workers.api.auth.rates import Rates
@@ -39,6 +40,23 @@ def guarded(tmp_path):
 
 async def status(http, key=None, path="/v1/stats", **headers):
     return (await http.get(path, headers=(bearer(key) if key else {}) | headers)).status_code
+
+
+async def test_an_owners_server_also_takes_keys_and_follows_the_key_file(
+    guarded, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    http = guarded(owner_only=True, allow_no_auth=True)
+    first, acme = owner.read_key(), add_key(tmp_path / "keys.json", "acme")
+    refused = await http.get("/v1/stats")
+    assert refused.status_code == 401 and "memstream console" in refused.text
+    run = refused.headers[owner.RUN_HEADER]
+    here, elsewhere = (owner.token(first, (owner.LOOPBACK, port), run) for port in (8700, 8701))
+    assert [await status(http, key) for key in (first, here, elsewhere)] == [200, 200, 401]
+    assert (await http.get("/v1/stats", headers=bearer(acme))).json()["tenant"] == "acme"
+    owner.key_file().unlink()
+    assert await status(http, first) == await status(http, here) == 401
+    assert await status(http, owner.ensure_key()) == 200
 
 
 async def test_the_first_key_locks_a_running_server(guarded, tmp_path):

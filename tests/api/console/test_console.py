@@ -11,6 +11,7 @@ from playwright.sync_api import Error, expect
 
 from memstream_workers.api.auth.keyfile import editing
 from support.driving import ask, assert_accessible, click, confirm, follow, sign_in
+from support.keyed import keyed_deployment
 from support.sources import produce
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b> &amp; #?%26+"
@@ -38,6 +39,16 @@ def test_a_key_opens_it_and_revoking_the_key_clears_it(page, site, tenant):
         keys.pop()
     expect(page.locator("#health")).to_have_text("Locked")
     assert "Relined" not in page.content()
+
+
+def test_a_link_signs_in_and_leaves_no_key_in_the_address(browser, tmp_path):
+    with keyed_deployment(tmp_path) as server, browser.new_page() as page:
+        url, key = server.url, server.key()
+        page.goto(f"{url}/#key=msk_stale")
+        expect(page.get_by_label("Key", exact=True)).to_be_visible()
+        page.goto(f"{url}/#key={key}")
+        expect(page.locator("#key")).to_have_text("default · admin")
+        assert page.url == f"{url}/"
 
 
 def test_the_empty_page_has_a_command_and_a_box_that_both_work(page, tenant):

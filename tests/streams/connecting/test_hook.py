@@ -7,10 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import httpx
 import pytest
 
 from memstream import Client
-from memstream._transport import DEFAULT_URL
 from memstream.importers.claude_code import TranscriptReader
 from memstream.plugin._local import Server
 from memstream.plugin._places import default_scope
@@ -133,6 +133,9 @@ def test_hooks_that_race_start_one_server_which_gets_their_events(laptop, home, 
     eventually(lambda: "running" in log.read_text(), timeout_s=120)
     with Client(f"http://127.0.0.1:{laptop['MEMSTREAM_PORT']}") as client:
         assert len(turns(client, str(tmp_path / "shop"), "s", 4)) == 4
+        assert httpx.get(f"{client.url}/v1/stats").status_code == 401
+        client.add_note(str(tmp_path / "shop"), "Never push to main.")
+    assert "Never push" in injected(hook(laptop, given[0] | {"hook_event_name": "SessionStart"}))
     assert "memstream:" not in log.read_text(), "a second server would have been turned away"
     assert (home / "data" / "lock").exists()
 
@@ -247,4 +250,6 @@ def test_the_scope_is_the_repository(tmp_path, monkeypatch):
 def test_the_local_server_is_where_the_other_commands_look(monkeypatch):
     for name in ("MEMSTREAM_URL", "MEMSTREAM_PORT"):
         monkeypatch.delenv(name, raising=False)
-    assert Server([]).url == DEFAULT_URL
+    assert Server([]).url == Client().url == "http://127.0.0.1:8700"
+    monkeypatch.setenv("MEMSTREAM_PORT", "8701")
+    assert Server([]).url == Client().url == "http://127.0.0.1:8701"

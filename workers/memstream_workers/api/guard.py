@@ -11,10 +11,12 @@ import time
 from fastapi import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from memstream.owner import RUN_HEADER
 from memstream.wire import MAX_BODY_BYTES
 from memstream_workers.api.auth import nesting
 from memstream_workers.api.auth.access import Access
 from memstream_workers.api.auth.keyring import Keyring
+from memstream_workers.api.auth.owner import Owner
 from memstream_workers.api.auth.rates import Rates
 from memstream_workers.api.auth.sites import Sites
 from memstream_workers.api.errors import TooLarge, check_values, refusal
@@ -32,6 +34,11 @@ _INLINE_BYTES = 1 << 18
 _SILENCE_S = 20
 _UPLOAD_S = 600
 _ANYONE = Caller()
+_OWNER = Caller(key_id="owner")
+_OWNER_ONLY = (
+    "this server admits only the user who started it: `memstream console` prints their key. "
+    "memstream's own clients find it by themselves, unless MEMSTREAM_API_KEY names another"
+)
 _ADVICE = {
     401: {"www-authenticate": "Bearer"},
     408: {"connection": "close"},
@@ -43,8 +50,10 @@ Headers = dict[bytes, bytes]
 
 
 class _Refused(HTTPException):
-    def __init__(self, reason: str, status: int, message: str) -> None:
-        super().__init__(status, message, _ADVICE.get(status))
+    def __init__(
+        self, reason: str, status: int, message: str, headers: dict[str, str] | None = None
+    ) -> None:
+        super().__init__(status, message, _ADVICE.get(status, {}) | (headers or {}))
         self.reason = reason
 
 
@@ -52,6 +61,7 @@ class Guard:
     def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
         self._keyring = Keyring(access)
+        self._owner = Owner() if access.owner_only else None
         self._sites = Sites(access)
         self._rates = Rates()
         self._rate_limit = access.rate_limit
@@ -69,7 +79,7 @@ class Guard:
             return
         headers: Headers = dict(scope["headers"])
         try:
-            if (caller := self._admit(scope["path"], headers)) is not None:
+            if (caller := self._admit(scope, headers)) is not None:
                 scope.setdefault("state", {})["caller"] = caller
                 if (body := await _read(headers, receive)) is None:
                     return
@@ -81,22 +91,31 @@ class Guard:
             return
         await self._app(scope, receive, send)
 
-    def _admit(self, path: str, headers: Headers) -> Caller | None:
+    def _admit(self, scope: Scope, headers: Headers) -> Caller | None:
         """None for a route that is open to all."""
         self._keyring.refresh()
-        probe = path in PROBES
+        path = scope["path"]
+        # With one user, the totals in the metrics are that user's own figures.
+        probe = path in PROBES and not (self._owner and path == "/metrics")
         if self._sites.apply(keyed=self._keyring.required, probe=probe) and (
             objection := self._sites.objection(headers.get(b"host"), headers.get(b"origin"))
         ):
             raise _Refused("site", 403, objection)
         if probe or _PAGES.fullmatch(path):
             return None
-        if not self._keyring.required:
+        if not (self._keyring.required or self._owner):
             self._spend("", self._keyless_limit)
             return _ANYONE
 
         scheme, _, secret = headers.get(b"authorization", b"").partition(b" ")
-        if scheme.lower() not in (b"bearer", b"token"):  # The second is Mem0's.
+        is_sent = scheme.lower() in (b"bearer", b"token")  # The second is Mem0's.
+        if self._owner is not None:
+            if is_sent and self._owner.admits(secret.strip(), scope):
+                self._spend("", self._keyless_limit)
+                return _OWNER
+            if not (is_sent and (self._keyring.problem or self._keyring.find(secret.strip()))):
+                raise _Refused("key", 401, _OWNER_ONLY, {RUN_HEADER: self._owner.run})
+        if not is_sent:
             raise _Refused(
                 "key",
                 401,

@@ -3,6 +3,9 @@
 from fastapi import APIRouter, Request, Response
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
+from memstream.owner import CHALLENGE_HEADER, PROOF_HEADER
+from memstream_workers.api.auth.owner import proof_for
+
 router = APIRouter()
 
 
@@ -13,8 +16,11 @@ async def metrics() -> Response:
 
 
 @router.get("/healthz")
-async def healthz() -> dict[str, str]:
+async def healthz(request: Request, response: Response) -> dict[str, str]:
     """The process is running."""
+    challenge = request.headers.get(CHALLENGE_HEADER)
+    if challenge and (proof := proof_for(request.scope, challenge)):
+        response.headers[PROOF_HEADER] = proof
     return {"status": "ok"}
 
 

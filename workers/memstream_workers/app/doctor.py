@@ -61,6 +61,8 @@ def _access(settings: Settings) -> Results:
     keys, path = configured_keys(settings.access), settings.access.keys_path
     if keys:
         yield "ok", f"{path} holds {len(keys)} API key{'s' * (len(keys) > 1)}"
+    elif settings.owner_only:
+        yield "ok", "the API admits only the user who runs it"
     elif keys is not None:
         yield "error", f"{path} holds no key, so nobody is admitted: run `memstream keys create`"
     elif listens_on_loopback(settings.host):

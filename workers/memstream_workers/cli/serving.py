@@ -34,6 +34,9 @@ def serve(
     cold: Cold = None,
     cold_after: ColdAfter = None,
     model: Model = None,
+    owner_only: Annotated[
+        bool | None, Option("--owner-only", help="Keep other users of this machine out.")
+    ] = None,
 ) -> None:
     """Serve the API. Unless both Kafka and Milvus are set, also run every worker."""
     flags = dict(locals())

@@ -13,5 +13,7 @@ class Access:
     keys_named: bool
     """The file was asked for by name, so it must exist."""
     allow_no_auth: bool
+    owner_only: bool
+    """Only the user who runs the server is admitted without a key from the file."""
     rate_limit: int
     keyless_rate_limit: int

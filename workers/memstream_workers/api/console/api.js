@@ -4,6 +4,17 @@ const STORED_KEY = "memstream.key";
 
 export const hasKey = () => Boolean(sessionStorage.getItem(STORED_KEY));
 
+/** Sign in by the link that `memstream console` prints, if that is the address. */
+export function useLinkedKey() {
+  const key = new URLSearchParams(location.hash.slice(1)).get("key");
+  if (!key) return false;
+  history.replaceState(null, "", location.pathname);
+  useKey(key)
+    .catch(() => {}) // The page then asks for a key, as it does without a link.
+    .then(() => location.reload());
+  return true;
+}
+
 /** Keep a key, once the server has accepted it. An empty one signs out. */
 export async function useKey(key) {
   if (/[^!-~]/.test(key)) throw new Error("That is not an API key.");

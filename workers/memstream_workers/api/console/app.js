@@ -1,6 +1,6 @@
 // The page as a whole: who is signed in, which view is shown, and keeping it live.
 
-import { hasKey, useKey } from "./api.js";
+import { hasKey, useKey, useLinkedKey } from "./api.js";
 import { charts } from "./charts.js";
 import { dialogView, openDialog } from "./dialog.js";
 import { count } from "./format.js";
@@ -73,7 +73,7 @@ const waitingLetters = (status) =>
 function askForKey() {
   const advice = hasKey()
     ? "Enter another key, or none to sign out."
-    : "Make one with memstream keys create. It is kept until this tab closes.";
+    : "Get one from memstream console or memstream keys create. It is kept until this tab closes.";
   const input = "input.code[name=key][type=password][autocomplete=off][placeholder=msk_…]";
   openDialog(
     () => ({
@@ -95,7 +95,9 @@ function afterRedraw() {
 }
 
 addEventListener("focusin", (event) => (focused = event.target));
-addEventListener("hashchange", m.redraw);
+addEventListener("hashchange", () => useLinkedKey() || m.redraw());
 addEventListener("visibilitychange", tick);
 setInterval(() => document.hidden || tick(), POLL_MS);
-m.mount(document.getElementById("app"), { view, oncreate: afterRedraw, onupdate: afterRedraw });
+if (!useLinkedKey()) {
+  m.mount(document.getElementById("app"), { view, oncreate: afterRedraw, onupdate: afterRedraw });
+}

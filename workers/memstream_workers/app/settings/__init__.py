@@ -28,6 +28,7 @@ class Settings(
             keys_path=(self.keys_file or self.data / "keys.json").expanduser(),
             keys_named=self.keys_file is not None,
             allow_no_auth=self.allow_no_auth,
+            owner_only=self.owner_only,
             rate_limit=self.rate_limit,
             # Without keys all callers count as one, which only a chosen limit should hold back.
             keyless_rate_limit=self.rate_limit * ("rate_limit" in self.model_fields_set),

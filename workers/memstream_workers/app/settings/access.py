@@ -18,6 +18,9 @@ class AccessSettings(Group):
         None, description="The API keys. Unset: `keys.json` in the data folder, once it exists."
     )
     allow_no_auth: bool = Field(False, description="Listen beyond loopback without API keys.")
+    owner_only: bool = Field(
+        False, description="Admit only the user who runs the server, and any API keys."
+    )
     allowed_hosts: Annotated[list[str], NoDecode] = Field(
         [], description="More names that the API answers to: a JSON list, or with commas between."
     )
