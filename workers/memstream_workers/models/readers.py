@@ -10,11 +10,14 @@ from typing import TypeVar
 
 from memstream.errors import Unavailable
 from memstream_workers.domain.categories import Category
+from memstream_workers.domain.memory import Vectors
 from memstream_workers.extraction import filing
 from memstream_workers.extraction.backend import Excerpt, Extraction
 from memstream_workers.extraction.fallback import FALLBACK
 from memstream_workers.extraction.reading import Reader
+from memstream_workers.models.encoder import Encoder
 from memstream_workers.models.matcher import Matcher
+from memstream_workers.models.meaning import meaning_of
 from memstream_workers.models.note_model import NoteModel
 from memstream_workers.support.threads import in_daemon, yield_cpu
 
@@ -60,6 +63,15 @@ class Readers:
             await self.run(
                 lambda _: filing.file(read, partial(self._matcher.path_of, categories), excerpts)
             )
+
+    def meaning(self, text: str) -> Vectors:
+        """The text's unit vector, by the plain encoder. Blocks. Only once the model is there."""
+        return meaning_of(self._plain, text)
+
+    @cached_property
+    def _plain(self) -> Encoder:
+        assert self._encoder is not None
+        return Encoder(self._encoder)
 
     @cached_property
     def _matcher(self) -> Matcher:
