@@ -1,11 +1,14 @@
 import itertools
+import json
 import threading
 import time
 
 import pytest
 
+from memstream_workers.app.remains import out_of_reach
+from memstream_workers.app.settings import Settings
 from memstream_workers.domain import identity
-from memstream_workers.domain.log import DeadLetter
+from memstream_workers.domain.log import Address, DeadLetter
 from memstream_workers.domain.records import Forget
 from support.decoding import files_holding
 from support.deployment import Deployment, eventually
@@ -110,6 +113,50 @@ async def test_a_pass_empties_the_dead_letters_that_name_the_scope(bench):
     assert files_holding(bench.folder, "zqletterx") == []
     letters = await newest_letters(bench.log, 10)
     assert [(each.reason, each.value) for each in letters] == [("torn", values[1]), ("torn", b"")]
+
+
+@pytest.mark.parametrize(
+    ("selection", "withheld"),
+    [
+        ({"all": True}, {0, 1, 2, 3}),
+        ({"ids": ["e1"]}, {0}),
+        ({"session": "s"}, {1}),
+        ({"metadata": {"k": {"in": [7, 8]}}}, {0}),
+    ],
+    ids=str,
+)
+async def test_the_dead_letters_that_a_forget_covers_are_not_served(bench, selection, withheld):
+    name, tenant = bench.scope.name, bench.scope.tenant
+
+    async def bury(*values):
+        encoded = (json.dumps(v).encode() if isinstance(v, dict) else v for v in values)
+        now = bench.clock.now
+        await bench.log.bury([DeadLetter("t", 0, 0, now, "zq", v, tenant) for v in encoded])
+
+    await bury(
+        {"scope": name, "id": "e1", "txet": "zq", "metadata": {"k": 7}},
+        {"scope": name, "session": "s", "text": ["zq"]},
+        f'{{"scope": "{name}", "text": "zq, cut sh'.encode(),
+        f"{name};zq".encode() + b"\xff",
+        {"scope": "another", "txet": f"zq {name}", "actor": name},
+    )
+    await bench.forget(**selection)
+    bench.clock.now += 1
+    await bury({"scope": name, "id": "e1", "session": "s", "txet": "zq, sent after the forget"})
+    letters = bench.parts.services.letters(tenant)
+    shown = [(await letters.show(Address(0, n))).model_dump_json() for n in range(6)]
+    listed = [each.model_dump_json() for each in (await letters.page(None, 9)).letters[::-1]]
+    for served in (shown, listed):
+        assert {n for n, letter in enumerate(served) if "zq" not in letter} == withheld
+
+
+def test_erasure_names_each_store_out_of_reach_and_no_other_tenants_topic():
+    sources = [{"topic": "ours", "tenant": "shop"}, {"topic": "theirs", "tenant": "rival"}]
+    stores = {"kafka": "127.0.0.1:9", "milvus": "http://127.0.0.1:9", "cold": "s3://bucket"}
+    settings = Settings(**stores, kafka_sources=sources)
+    named = " ".join(each.where for each in out_of_reach(settings, "shop"))
+    expected = ("ours", settings.dead_topic, settings.log_topic, "write-ahead", "bucket's server")
+    assert all(each in named for each in expected) and "theirs" not in named
 
 
 async def test_forgetting_twenty_thousand_in_both_tiers_and_the_queue(bench, lite):

@@ -12,6 +12,7 @@ from memstream_workers.app.settings import load_settings
 from memstream_workers.domain.log import Address, DeadLetter
 from memstream_workers.services.admin import dead_letters
 from memstream_workers.services.admin.dead_letters import Letters
+from memstream_workers.services.admin.forgotten_letters import ForgottenLetters
 from memstream_workers.services.admin.replays import Replays
 from memstream_workers.stores.log.kafka.mapping import read_letter
 from support.deployment import eventually
@@ -19,6 +20,10 @@ from support.logs import kafka_settings
 from support.sources import produce
 
 TOKEN = "ghp_" + "a1B2c3D4e5F6" * 3
+NONE_FORGOTTEN = ForgottenLetters(
+    SimpleNamespace(store=SimpleNamespace(hot=SimpleNamespace(scope_metas=lambda _: {}))),
+    lambda _: {},
+)
 
 
 def listed(http):
@@ -79,6 +84,7 @@ def test_a_tenant_sees_and_replays_only_its_own(site, scope):
 def test_a_replay_undoes_no_later_forget_or_rewrite(site, scope):
     forgotten = bury(site, {"customer": scope})
     site.shop.post("/v1/forget", json={"scope": scope, "all": True}).raise_for_status()
+    assert site.shop.get("/v1/dead-letter", params={"id": forgotten["id"]}).json()["value"] == ""
     assert replay(site.shop, forgotten, {"customer": scope, "body": "old"})["outcome"] == "dropped"
 
     stale = bury(site, {"customer": scope, "ref": "r1"})
@@ -129,7 +135,13 @@ async def test_pages_reach_a_tenants_letters_behind_anothers_flood(log, monkeypa
     tenants = [None] + ["quiet"] * 5 + ["loud"] * 40 + ["quiet"]
     await log.bury([DeadLetter("t", 0, n, 1, "no", b"x", t) for n, t in enumerate(tenants)])
     letters_of = partial(
-        Letters, SimpleNamespace(log=log), None, partial(read_letter, []), True, Replays(log)
+        Letters,
+        SimpleNamespace(log=log),
+        None,
+        partial(read_letter, []),
+        True,
+        Replays(log),
+        NONE_FORGOTTEN,
     )
     quiet = letters_of("quiet")
     pages = [await quiet.page(None, 2)]
@@ -143,7 +155,9 @@ async def test_pages_reach_a_tenants_letters_behind_anothers_flood(log, monkeypa
 
 async def test_a_replay_is_remembered_by_every_api_copy(log):
     def letters_of(tenant):
-        return Letters(SimpleNamespace(log=log), None, None, True, Replays(log), tenant)
+        return Letters(
+            SimpleNamespace(log=log), None, None, True, Replays(log), NONE_FORGOTTEN, tenant
+        )
 
     await log.bury([DeadLetter("t", 0, n, 1, "no", b"", t, True) for n, t in enumerate("aab")])
     ours = letters_of("a")

@@ -36,6 +36,7 @@ from memstream_workers.scopes.trimming import Trimmer
 from memstream_workers.services.admin.activity import Activity
 from memstream_workers.services.admin.dead_letters import Letters
 from memstream_workers.services.admin.erasure import Erasures
+from memstream_workers.services.admin.forgotten_letters import ForgottenLetters
 from memstream_workers.services.admin.readiness import check_ready
 from memstream_workers.services.admin.replays import Replays
 from memstream_workers.services.admin.stats import ScopeStats
@@ -52,7 +53,7 @@ from memstream_workers.services.write.touches import Touches
 from memstream_workers.services.write.writing import Writing
 from memstream_workers.stores.hot.lite.process import LiteProcess
 from memstream_workers.stores.log.base import Log
-from memstream_workers.stores.log.kafka.mapping import read_letter, registry_of
+from memstream_workers.stores.log.kafka.mapping import letter_fields, read_letter, registry_of
 from memstream_workers.support.retry import every, until_available
 
 _HEADER_CACHE_BYTES = 48 << 20
@@ -102,6 +103,7 @@ class Parts:
         touches = Touches(self.log, self.rules.policy.touch_every_s)
         read = partial(read_letter, settings.sources, registry=registry_of(settings))
         activity = Activity(time.time())
+        forgotten = ForgottenLetters(headers, partial(letter_fields, settings.sources))
         return Services(
             writing=Writing(
                 submitter, headers, self.model, Pacing(submitter), activity, settings.redact
@@ -114,10 +116,12 @@ class Parts:
             readers=self.readers,
             tiering=self.tiering,
             activity=activity,
-            letters=partial(Letters, submitter, headers, read, settings.redact, Replays(self.log)),
+            letters=partial(
+                Letters, submitter, headers, read, settings.redact, Replays(self.log), forgotten
+            ),
             topic_tenants={source.topic: source.tenant for source in settings.sources},
             waiting=WaitingEvents(self.log),
-            erasures=Erasures(self.directory, headers, submitter, out_of_reach(settings)),
+            erasures=Erasures(self.directory, headers, submitter, partial(out_of_reach, settings)),
             scopes=headers,
             submitter=submitter,
             model=self.model,

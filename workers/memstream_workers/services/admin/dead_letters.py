@@ -7,6 +7,8 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
+from msgspec.structs import replace
+
 from memstream import _operating as wire
 from memstream.errors import InvalidInput, NotFound, Unavailable
 from memstream.events import Event
@@ -21,14 +23,16 @@ from memstream_workers.domain.records import Accepted, pack_events
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
+from memstream_workers.services.admin.forgotten_letters import ForgottenLetters
 from memstream_workers.services.admin.replays import Replays
 
-# One request reads no more than this, however many letters of other tenants lie in the way.
+# One request reads at most this many letters, however many of them are other tenants'.
 _WINDOWS_A_PAGE = 10
 _WINDOW = 2000
 _COUNT_WAIT_S = 1
 _LIST_WAIT_S = 10
 _MISSING = "no dead letter has this id; it may have expired"
+_FORGOTTEN = "a later forget covers it, so its value is withheld"
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,7 @@ class Letters:
     """A value, read as intake would read that letter's today."""
     redact: bool
     replays: Replays
+    forgotten: ForgottenLetters
     tenant: str
 
     async def waiting(self) -> int:
@@ -60,7 +65,8 @@ class Letters:
             async for place, letter in self.submitter.log.letters(partition, span):
                 if self._owns(letter):
                     newest.append((place, letter))
-            letters += await asyncio.to_thread(list, starmap(self._describe, reversed(newest)))
+            served = await self._served(list(reversed(newest)))
+            letters += await asyncio.to_thread(list, starmap(self._describe, served))
             if len(letters) == limit:
                 below = Address.of(letters[-1].id)
                 break
@@ -69,7 +75,7 @@ class Letters:
         return wire.LetterList(letters=letters, next=str(below) if more else None)
 
     async def show(self, place: Address) -> wire.Letter:
-        found = [letter async for _, letter in self._at({place}) if self._owns(letter)]
+        found = [letter for _, letter in await self._owned_at({place})]
         if not found:
             raise NotFound(_MISSING)
         await self.replays.refresh(_LIST_WAIT_S)
@@ -90,17 +96,44 @@ class Letters:
             for place, id_ in places.items()
         }
         events: dict[Address, tuple[Scope, Accepted]] = {}
-        async for place, letter in self._at(set(places)):
-            if self._owns(letter):
-                try:
-                    events[place] = await asyncio.to_thread(self._accept, letter, value, now)
-                except InvalidInput as error:
-                    results[place].detail = str(error)
+        for place, letter in await self._owned_at(set(places)):
+            if letter.reason == _FORGOTTEN:
+                results[place].outcome, results[place].detail = "dropped", _FORGOTTEN
+                continue
+            try:
+                scope, event = await asyncio.to_thread(self._accept, letter, value, now)
+            except InvalidInput as error:
+                results[place].detail = str(error)
+                continue
+            if letter.source == "log" and await self._is_rewritten(scope, event, letter.time):
+                results[place] = await self._outcome(places[place], scope, event.content)
+            else:
+                events[place] = scope, event
         await self.submitter.submit(*pack_events(events.values(), now))
         for place, (scope, event) in events.items():
             results[place] = await self._outcome(places[place], scope, event.content)
-        await self._mark({place: results[place].outcome for place in events}, now)
+        outcomes = {at: each.outcome for at, each in results.items() if each.outcome != "refused"}
+        await self._mark(outcomes, now)
         return list(results.values())
+
+    async def _is_rewritten(self, scope: Scope, event: Accepted, since: float) -> bool:
+        """An event that ingest set aside has no source offset by which ingest could tell."""
+        key = memory_key(event.content.id)
+        stored = await self.scopes.state(scope, lambda state: state.memories.get(key))
+        return stored is not None and stored.header.accepted > since
+
+    async def _owned_at(self, places: set[Address]) -> list[tuple[Address, DeadLetter]]:
+        return await self._served([each async for each in self._at(places) if self._owns(each[1])])
+
+    async def _served(
+        self, found: list[tuple[Address, DeadLetter]]
+    ) -> list[tuple[Address, DeadLetter]]:
+        """Those that a forget covers keep only their place. Even a reason may quote the value."""
+        covered = await self.forgotten.among([letter for _, letter in found])
+        return [
+            (place, replace(letter, reason=_FORGOTTEN, value=b"", headers=[]) if gone else letter)
+            for (place, letter), gone in zip(found, covered, strict=True)
+        ]
 
     async def _mark(self, outcomes: dict[Address, str], now: float) -> None:
         await self.replays.refresh(_LIST_WAIT_S)

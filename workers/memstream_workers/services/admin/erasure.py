@@ -1,12 +1,12 @@
 """How far a scope's erasure has come, and where its bytes may remain."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from memstream.curating import Erasure, Remains
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.policy import last_to_erase
+from memstream_workers.domain.policy import UNCHECKED, last_to_erase
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.directory import Directory
@@ -21,8 +21,8 @@ class Erasures:
     directory: Directory
     scopes: Scopes
     submitter: Submitter
-    out_of_reach: Sequence[Remains]
-    """The places of this deployment in which memstream can neither look nor delete."""
+    out_of_reach: Callable[[str], list[Remains]]
+    """The places that hold a tenant's data, in which memstream can neither look nor delete."""
 
     async def of(self, scope: Scope) -> Erasure:
         behind = not await self.submitter.caught_up_with(scope)
@@ -41,7 +41,7 @@ class Erasures:
                 memories=scope_meta.memories - sum(h.layer in ("episode", "note") for h in expired),
                 name_stored=bool(scope_meta.scope),
                 pending=pending,
-                may_remain=list(self.out_of_reach),
+                may_remain=self.out_of_reach(scope.tenant),
             )
 
         return await self.scopes.state(scope, survey)
@@ -49,8 +49,9 @@ class Erasures:
 
 def _pending(state: ScopeState, scope_meta: ScopeMetadata, now: float) -> Iterator[Remains]:
     expired = any(stored.header.expired(now) for stored in state.memories.values())
-    erasing = expired or last_to_erase(state) > scope_meta.erased_through
-    if not erasing:
+    # A forget by filter that could not read every memory has more to remove.
+    unfinished = state.value_of(UNCHECKED)
+    if not (expired or unfinished or last_to_erase(state) > scope_meta.erased_through):
         return
     yield Remains(where="Milvus and the log", until=_NEXT_PASS)
     if state.unreadable:

@@ -256,6 +256,7 @@ class SqliteLog(Log):
         """
         await trim(self._offsets(self._delivered))
         names = [name.encode() for name in scope_names]
+        names += [msgspec.json.encode(name) for name in scope_names]
         emptied = []
         for n, stored in await self._db.read("SELECT n, letter FROM dead_letters"):
             letter = msgspec.msgpack.decode(stored, type=DeadLetter)

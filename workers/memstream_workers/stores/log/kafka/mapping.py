@@ -1,6 +1,7 @@
 """Reading a source topic's record as an event: ours, a CloudEvent, or a company's own JSON."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import orjson
@@ -69,8 +70,20 @@ def read_letter(
     return read_event(source, unframed(value, registry), letter.headers)
 
 
-def apply_mapping(mapping: Mapping[str, Rule], document: object) -> dict[str, Any]:
-    """A path that leads nowhere leaves its field out. Raises InvalidInput if that is required."""
+def letter_fields(sources: Sequence[SourceTopic], letter: DeadLetter) -> dict[str, Any]:
+    """As many of an event's fields as can be read from a letter. They are not checked."""
+    mapping = next((each.mapping for each in sources if each.topic == letter.source), None)
+    # It may be a letter because reading it raises something unforeseen.
+    with suppress(Exception):
+        if mapping:
+            return _mapped(mapping, jsonio.loads(letter.value))
+        fields = cloudevents.from_kafka(letter.value, letter.headers) or jsonio.loads(letter.value)
+        if isinstance(fields, dict):
+            return fields
+    return {}
+
+
+def _mapped(mapping: Mapping[str, Rule], document: object) -> dict[str, Any]:
     fields: dict[str, Any] = {}
     named: dict[str, Any] = {}
     for name, rule in mapping.items():
@@ -81,6 +94,14 @@ def apply_mapping(mapping: Mapping[str, Rule], document: object) -> dict[str, An
             named[name.removeprefix("metadata.")] = value
         else:
             fields[name] = value
+    if named and isinstance(fields.setdefault("metadata", {}), dict):
+        fields["metadata"] = fields["metadata"] | named
+    return fields
+
+
+def apply_mapping(mapping: Mapping[str, Rule], document: object) -> dict[str, Any]:
+    """A path that leads nowhere leaves its field out. Raises InvalidInput if that is required."""
+    fields = _mapped(mapping, document)
     for name in ("scope",) if fields.get("kind") == "session_end" else ("scope", "text"):
         if name not in fields:
             raise InvalidInput(f"{name}: the record has nothing at {mapping[name]!r}")
@@ -89,8 +110,6 @@ def apply_mapping(mapping: Mapping[str, Rule], document: object) -> dict[str, An
             fields["text"] = orjson.dumps(fields["text"]).decode()
         except TypeError as error:
             raise InvalidInput(f"text: {error}") from None
-    if named and isinstance(fields.setdefault("metadata", {}), dict):
-        fields["metadata"] = fields["metadata"] | named
     return fields
 
 
