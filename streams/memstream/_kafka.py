@@ -4,14 +4,14 @@ import asyncio
 import contextlib
 import re
 import ssl
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, Field, SecretStr, model_validator
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from memstream import topics
 from memstream.errors import InvalidInput, MemstreamError, SetupError, Unavailable
@@ -32,6 +32,25 @@ def _check_brokers(text: str) -> str:
         if not match or int(match[1] or 0) > 65535:
             raise ValueError("expected brokers as host:port, with commas between and no scheme")
     return ",".join(brokers)
+
+
+def _read_extensions(given: object) -> dict[str, str]:
+    """A mapping, or text as librdkafka takes it. A value may be a list with commas of its own."""
+    if isinstance(given, str):
+        entries = re.split(r",(?=[^,=]*=)", given)
+        given = {
+            name.strip(): text.strip() for name, _, text in (e.partition("=") for e in entries)
+        }
+    # RFC 7628 allows no more, and keeps `auth` for the token.
+    if not isinstance(given, Mapping) or not all(
+        name != "auth" and re.fullmatch(r"[A-Za-z]+=[ -~]+", f"{name}={text}")
+        for name, text in given.items()
+    ):
+        raise ValueError("expected name=value, with commas between and only letters in a name")
+    return dict(given)
+
+
+Extensions = Annotated[dict[str, str], BeforeValidator(_read_extensions)]
 
 
 class KafkaAccess(BaseSettings):
@@ -66,6 +85,9 @@ class KafkaAccess(BaseSettings):
     kafka_aws_region: str | None = Field(
         None, description="Or MSK's region, for IAM. It implies TLS, and needs the `msk` extra."
     )
+    kafka_sasl_extensions: Annotated[Extensions | None, NoDecode] = Field(
+        None, description="For `OAUTHBEARER`: what to send with the token, as `name=value,…`."
+    )
 
     @model_validator(mode="after")
     def _check_access(self) -> Self:
@@ -82,6 +104,8 @@ class KafkaAccess(BaseSettings):
                 "SASL needs all of MEMSTREAM_KAFKA_SASL, MEMSTREAM_KAFKA_USERNAME and "
                 "MEMSTREAM_KAFKA_PASSWORD"
             )
+        if self.kafka_sasl_extensions and self.kafka_sasl != "OAUTHBEARER":
+            raise ValueError("MEMSTREAM_KAFKA_SASL_EXTENSIONS needs the mechanism OAUTHBEARER")
         if self.kafka_key and not self.kafka_cert:
             raise ValueError("MEMSTREAM_KAFKA_KEY needs MEMSTREAM_KAFKA_CERT")
         if not self.kafka_timeout:
@@ -192,10 +216,12 @@ def _tokens(access: KafkaAccess) -> "Tokens | None":
 
     if access.kafka_token_url:
         client = access.kafka_username or "", _password(access), access.kafka_token_scope
-        return _oauth.Tokens(partial(_oauth.from_endpoint, access.kafka_token_url, *client))
-    if access.kafka_token_file:
-        return _oauth.Tokens(partial(_oauth.from_file, access.kafka_token_file))
-    return _oauth.Tokens(partial(_oauth.from_aws, access.kafka_aws_region or ""))
+        source = partial(_oauth.from_endpoint, access.kafka_token_url, *client)
+    elif access.kafka_token_file:
+        source = partial(_oauth.from_file, access.kafka_token_file)
+    else:
+        source = partial(_oauth.from_aws, access.kafka_aws_region or "")
+    return _oauth.Tokens(source, access.kafka_sasl_extensions or {})
 
 
 def _tls_context(access: KafkaAccess) -> ssl.SSLContext | None:

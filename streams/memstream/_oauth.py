@@ -3,7 +3,7 @@
 import asyncio
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import quote_plus
@@ -23,8 +23,9 @@ _TIMEOUT_S = 5
 class Tokens(AbstractTokenProvider):  # type: ignore[misc]
     """A broker ends a connection when its token expires, and each new one asks here."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, extensions: Mapping[str, str]) -> None:
         self._source = source
+        self._extensions = extensions
         self._held = "", -math.inf
 
     async def current(self) -> str:
@@ -32,6 +33,9 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             token, life_s = await asyncio.to_thread(self._source)
             self._held = token, time.monotonic() + life_s / 2
         return self._held[0]
+
+    def extensions(self) -> Mapping[str, str]:
+        return self._extensions
 
     async def token(self) -> str:
         try:

@@ -43,6 +43,7 @@ class Producer:
         token_scope: str | None = None,
         token_file: str | Path | None = None,
         aws_region: str | None = None,
+        sasl_extensions: Mapping[str, str] | str | None = None,
     ) -> None:
         given: dict[str, Any] = {
             "kafka": brokers,
@@ -59,6 +60,7 @@ class Producer:
             "kafka_token_scope": token_scope,
             "kafka_token_file": token_file,
             "kafka_aws_region": aws_region,
+            "kafka_sasl_extensions": sasl_extensions,
         }
         try:
             access = KafkaAccess(**{k: value for k, value in given.items() if value is not None})

@@ -10,6 +10,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from aiokafka.conn import OAuthAuthenticator
 from confluent_kafka import admin as kafka
 
 from memstream._kafka import Connection, KafkaAccess
@@ -151,7 +152,7 @@ async def test_the_printed_topics_and_acls_are_all_it_takes(
 ):
     options = access(broker, listener, mechanism)
     if mechanism == "OAUTHBEARER":
-        options["token_url"] = issuer.url
+        options |= {"token_url": issuer.url, "sasl_extensions": {"logicalCluster": "lkc-7"}}
     settings = settings_for(options)
     with pytest.raises(SetupError, match=r"refuses to create it.*`memstream topics`"):
         await open_log(settings).start()
@@ -230,6 +231,27 @@ async def test_a_token_file_is_read_again_when_it_is_replaced(tmp_path):
     for text in ("first", "second"):
         (tmp_path / "token").write_text(f"\ufeff{text}\r\n")
         assert await source.token() == text
+
+
+async def test_extensions_are_sent_with_the_token(tmp_path, monkeypatch):
+    (tmp_path / "token").write_text("ours")
+    monkeypatch.setenv(
+        "MEMSTREAM_KAFKA_SASL_EXTENSIONS", "logicalCluster=lkc-7, identityPoolId=a,b"
+    )
+    source, _ = tokens(token_file=tmp_path / "token")
+    sent, _ = await OAuthAuthenticator(sasl_oauth_token_provider=source).step(None)
+    assert sent == b"n,,\1auth=Bearer ours\1logicalCluster=lkc-7\1identityPoolId=a,b\1\1"
+
+
+@pytest.mark.parametrize("wrong", ["lkc-7", "a=", "pool_id=7", "auth=x", {"a": "b\1c=d"}, ["a=b"]])
+def test_an_extension_that_sasl_cannot_carry_is_refused(wrong):
+    with pytest.raises(SetupError, match="expected name=value"):
+        Producer("127.0.0.1", sasl="OAUTHBEARER", token_file="token", sasl_extensions=wrong)
+
+
+def test_extensions_need_oauth():
+    with pytest.raises(SetupError, match="needs the mechanism OAUTHBEARER"):
+        Producer("127.0.0.1", sasl_extensions="logicalCluster=lkc-7")
 
 
 async def test_msks_token_is_signed_with_the_aws_credentials(monkeypatch):
