@@ -5,7 +5,7 @@ import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 from confluent_kafka.schema_registry import SchemaRegistryClient
@@ -49,11 +49,21 @@ class Handler(BaseHTTPRequestHandler):
         if self.server.status != 200:
             self._answer(self.server.status, {"error_code": self.server.status})
         elif kind == "subjects":
-            self._schema(self.server.subjects[unquote(names[0])], subject=names[0], version=1)
+            self._read(self.server.subjects[unquote(names[0])], subject=names[0], version=1)
         elif kind == "schemas" and 0 < int(names[1]) <= len(self.server.schemas):
-            self._schema(int(names[1]))
+            self._read(int(names[1]))
         else:
             self._answer(404, {"error_code": 40403})
+
+    def _read(self, number, **more):
+        """Confluent's gives Protobuf as source unless asked otherwise, and has no other format."""
+        serialized = parse_qs(urlsplit(self.path).query).get("format") == ["serialized"]
+        if self.server.schemas[number - 1].get("schemaType") == "PROTOBUF":
+            self._schema(number, **more, **({} if serialized else {"schema": 'syntax = "proto3";'}))
+        elif serialized:
+            self._answer(500, {"error_code": 500, "message": "Format not supported: serialized"})
+        else:
+            self._schema(number, **more)
 
     def _schema(self, number, **more):
         self._answer(200, self.server.schemas[number - 1] | {"id": number} | more)

@@ -31,6 +31,9 @@ class Registry:
         options |= {"basic.auth.user.info": credentials} if credentials else {}
         options |= {"ssl.ca.location": ca_file} if ca_file else {}
         self._client = SchemaRegistryClient(options)
+        # Only Protobuf may be asked for as `serialized`: the registry answers 500 for other types.
+        # A client's cache ignores the format, so that format has a client of its own.
+        self._descriptors = SchemaRegistryClient(options)
         self._avro = AvroDeserializer(self._client)
         self._file = lru_cache(1000)(self._read_file)
         self._outage: tuple[float, str] = 0, ""
@@ -55,7 +58,7 @@ class Registry:
 
     def _decoded(self, value: bytes, number: int) -> bytes:
         try:
-            kind = self._client.get_schema(number, fmt="serialized").schema_type or "AVRO"
+            kind = self._client.get_schema(number).schema_type or "AVRO"
         except (ValueError, TypeError):  # Such as a proxy's page.
             raise httpx.DecodingError("no schema") from None
         try:
@@ -89,7 +92,7 @@ class Registry:
 
     def _read_file(self, number: int) -> tuple[Any, Any]:
         pool = descriptor_pool.DescriptorPool()
-        schema = self._client.get_schema(number, fmt="serialized")
+        schema = self._descriptors.get_schema(number, fmt="serialized")
         return pool, self._add(pool, f"{number}.proto", schema)
 
     def _add(self, pool: Any, name: str, schema: Schema) -> Any:
@@ -99,8 +102,8 @@ class Registry:
         file.name = name
         for part in schema.references or ():
             if part.name and part.subject and part.version and not part.name.startswith(_BUILT_IN):
-                found = self._client.get_version(part.subject, part.version, True, "serialized")
-                self._add(pool, part.name, found.schema)
+                used = self._descriptors.get_version(part.subject, part.version, True, "serialized")
+                self._add(pool, part.name, used.schema)
         for needed in file.dependency:
             if needed.startswith(_BUILT_IN):
                 _add_built_in(pool, _module_of(needed).DESCRIPTOR)
