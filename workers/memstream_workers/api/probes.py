@@ -26,6 +26,6 @@ async def healthz(request: Request, response: Response) -> dict[str, str]:
 
 @router.get("/readyz")
 async def readyz(request: Request) -> dict[str, str]:
-    """The log takes writes, Milvus answers, and the data folder has room."""
+    """The log takes writes, Milvus answers, the data folder has room, and no role is stalled."""
     await request.app.state.check_ready()
     return {"status": "ready"}

@@ -1,4 +1,4 @@
-"""The first of the times that a scope's memories are due at, kept at the cost of what changed."""
+"""The earliest time at which any of a scope's memories is due, without going through them all."""
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping
@@ -9,7 +9,7 @@ from memstream_workers.domain.state import Stored
 class Deadlines:
     def __init__(self) -> None:
         self._heap: list[tuple[float, str]] = []
-        """An entry that no longer holds goes once it comes first."""
+        """Of (time, key). An outdated entry is dropped when it reaches the top."""
 
     def first(
         self,

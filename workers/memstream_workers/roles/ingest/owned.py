@@ -68,7 +68,7 @@ class OwnedScope:
         over_cap = policy.over_cap(totals.hot) and next_cold is not None
         if needs_a_pass := over_cap or self._needs_a_pass(erased, collected):
             due += [progress.log_time, self.scope_meta.due or math.inf]
-        # A pass needs the name to submit its records, so the name is the last thing to go.
+        # A tiering pass needs the scope's name to submit records, so the name is erased last.
         is_erased = state.last_removal and not (state.memories or segments or needs_a_pass)
         self.scope_meta = ScopeMetadata(
             tenant=state.scope.tenant,

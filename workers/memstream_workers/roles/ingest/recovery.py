@@ -74,7 +74,7 @@ class Recovery:
             await log.trim(await log.ends())
             mark = found.next_mark(mark)
         await asyncio.to_thread(store.hot.arrange, mark.partitions, afresh=True)
-        # Last, so that until all is done every process goes on refusing to run.
+        # The marks are written last: no process runs until they agree.
         await asyncio.to_thread(store.cold.put_mark, mark)
         await asyncio.to_thread(store.hot.put_mark, mark)
 
@@ -136,14 +136,14 @@ class Recovery:
         self._done.scopes += 1
 
     def _relist(self, edit: Edit) -> None:
-        """List each segment that holds the last copy of anything. A pass collects the others."""
+        """List each segment that holds a memory's last copy. Tiering deletes the others."""
         state = edit.state
         taken = {entry.value.position for entry in state.catalogue.values()}
         for segment in self._unlisted(state):
             headers = segment.headers()
             if not (needed := last_copies(state, headers, time.time())):
                 continue
-            # Above its rows, and below any record that came after the one that first listed it.
+            # The listing must outrank the segment's rows, but no record that came later.
             position = max(header.position for header in headers) + 1
             while position in taken:
                 position += 1

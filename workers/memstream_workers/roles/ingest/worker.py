@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import logging
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from memstream_workers.apply.edit import ApplyRules
 from memstream_workers.domain.log import Offsets
@@ -41,16 +40,15 @@ class Ingest:
         return self._current
 
     async def run(self, trim: Trim, checkpoint_every_s: float, forward: Forward) -> None:
-        checkpoint = partial(self.checkpoint, trim)
+        async def checkpoint() -> None:
+            await self._current.checkpoint(trim)
+
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._log.consume(self, forward))
                 tasks.create_task(every(checkpoint_every_s, "checkpoint", checkpoint))
         finally:
             self._current.deferred.abandon()
-
-    async def checkpoint(self, trim: Trim) -> None:
-        await self._current.checkpoint(trim)
 
     async def replayed(self) -> None:
         """Return once this worker, if it is the only one, has applied all that the log holds.

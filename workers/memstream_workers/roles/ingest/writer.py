@@ -80,7 +80,7 @@ class Writer:
         before, state = owned.scope_meta, owned.state
         progress = Progress(before.position, before.log_time, before.epoch_time)
         edit = Edit(state, self._rules)
-        # Rows past the metadata were written by a batch that failed before it could announce them.
+        # A row newer than the scope's metadata is from a batch that failed before announcing it.
         after_crash = unannounced = state.highest > before.position
         for entry, record in items:
             if (position := progress.place(entry)) is None:
@@ -91,7 +91,7 @@ class Writer:
                 edit.fetched = self._fetch(edit, handler.needs(edit, record))
             handler.apply(edit, record)
             edit.finish_record(after_crash=after_crash)
-            # A replay that writes anything is restoring rows that were lost.
+            # If a replayed record writes anything, those rows were lost and readers lack them.
             unannounced |= position <= before.position and bool(edit.rows or edit.deep)
         edit.rows = {key: row for key, row in edit.rows.items() if key not in state.garbage}
         edit.deep = {key: pair for key, pair in edit.deep.items() if key not in state.garbage}
