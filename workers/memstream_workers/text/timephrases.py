@@ -15,9 +15,9 @@ Period = tuple[float, float]
 FOREVER_S = 1e12
 """Stands for the open end of a range."""
 
-_Dates = tuple[datetime, datetime]
+Dates = tuple[datetime, datetime]
 _Match = re.Match[str]
-_Phrase = tuple[_Match, Callable[[_Match, datetime], _Dates]]
+_Phrase = tuple[_Match, Callable[[_Match, datetime], Dates]]
 
 _MONTHS = tuple(name[:3] for name in MONTHS)
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
@@ -27,7 +27,7 @@ _COUNTS = {
     "twenty": 20, "thirty": 30, "a couple of": 2, "couple of": 2, "a few": 3, "few": 3,
     "several": 4,
 }  # fmt: skip
-_UNITS = {
+UNITS = {
     "minute": relativedelta(minutes=1),
     "hour": relativedelta(hours=1),
     "day": relativedelta(days=1),
@@ -38,21 +38,21 @@ _UNITS = {
 _DAY = timedelta(days=1)
 _MAX_PERIODS = 8
 
-_MONTH = (
+MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
-_DAY_NUMBER = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
+DAY_NUMBER = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _ORDINAL = r"(?P<day>\d\d?)(?:st|nd|rd|th)"
-_YEAR = r"(?P<year>(?:19|20)\d\d)"
-_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
-_UNIT = rf"(?P<unit>{'|'.join(_UNITS)})s?"
+YEAR = r"(?P<year>(?:19|20)\d\d)"
+COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(sorted(_COUNTS, key=len, reverse=True))})"
+_UNIT = rf"(?P<unit>{'|'.join(UNITS)})s?"
 _SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(WEEKDAYS)})"
 
 _LEAD = re.compile(
-    rf"\b(?:(?P<both>between|from)|(?:(?:{_COUNT} )?"
-    rf"(?P<unit>weekend|{'|'.join((*_UNITS, *WEEKDAYS))})s? )?"
+    rf"\b(?:(?P<both>between|from)|(?:(?:{COUNT} )?"
+    rf"(?P<unit>weekend|{'|'.join((*UNITS, *WEEKDAYS))})s? )?"
     r"(?P<word>before|after|since|until|till)) (?:(?:the|in|on) )?$"
 )
 _TO = re.compile(r" (?:to|until|till|through) (?:(?:the|in|on) )?| ?(?:[-–—~]|\.\.) ?")
@@ -61,7 +61,7 @@ _NUMERIC = re.compile(
     r"(?P<led>\b(?:on|before|after|since|until|between|and) )?(?<![\w./-])(?P<one>\d\d?)"
     r"(?P<mark>[./-])(?P<other>\d\d?)(?:(?P=mark)(?P<year>(?:19|20)?\d\d))?(?![\w/]|[.-]\d)"
 )
-_A_MONTH, _A_DAY = _MONTH.replace("?P<month>", ""), _DAY_NUMBER.replace("?P<day>", "")
+_A_MONTH, _A_DAY = MONTH.replace("?P<month>", ""), DAY_NUMBER.replace("?P<day>", "")
 _OF_LAST_YEAR = re.compile(
     rf"\b(?P<before>{_A_MONTH}) (?:of )?last year|last year (?P<after>(?:in|\d\d?) {_A_MONTH})"
 )
@@ -131,11 +131,11 @@ def _ranged(lead: _Match | None, phrase: _Phrase, now: datetime) -> Period:
     match, read = phrase
     word = lead["word"] if lead else None
     # Nobody who says "before the 18th" on the 17th means last year's.
-    ahead = _DAY * 31 * (read is _date and word in ("before", "until", "till"))
+    ahead = _DAY * 31 * (read is calendar_date and word in ("before", "until", "till"))
     start, end = read(match, now + ahead)
     if lead and lead["unit"] and word in ("before", "after"):
         # Such a thing is often told on the day named.
-        length = _UNITS.get(lead["unit"], _UNITS["week"]) * _count(lead)
+        length = UNITS.get(lead["unit"], UNITS["week"]) * count_of(lead)
         start, end = (start - length, end) if word == "before" else (start, end + length)
     elif word in ("before", "until", "till"):
         return -FOREVER_S, (start if word == "before" else end).timestamp()
@@ -148,10 +148,10 @@ def _between(first: _Phrase, second: _Phrase, now: datetime) -> Period:
     """A year that one end names is the other's too."""
     (one, read_one), (other, read_other) = first, second
     (start, _), (_, end) = read_one(one, now), read_other(other, now)
-    if read_one is _date and other.groupdict().get("year"):
+    if read_one is calendar_date and other.groupdict().get("year"):
         start, _ = read_one(one, end - _DAY)
-    elif read_other is _date:
-        _, end = read_other(other, start + _UNITS["year"] - _DAY)
+    elif read_other is calendar_date:
+        _, end = read_other(other, start + UNITS["year"] - _DAY)
     elif read_one is _weekday and end <= start:
         start -= 7 * _DAY
     return min(start, end).timestamp(), max(start, end).timestamp()
@@ -182,17 +182,17 @@ def _start_of(unit: str, moment: datetime) -> datetime:
     return day.replace(day=1, month=1 if unit == "year" else day.month)
 
 
-def _whole(unit: str, moment: datetime) -> _Dates:
+def whole(unit: str, moment: datetime) -> Dates:
     start = _start_of(unit, moment)
-    return start, start + _UNITS[unit]
+    return start, start + UNITS[unit]
 
 
-def _count(match: _Match) -> int:
+def count_of(match: _Match) -> int:
     count = match["count"] or "one"
     return _COUNTS.get(count) or int(count)
 
 
-def _date(match: _Match, now: datetime) -> _Dates:
+def calendar_date(match: _Match, now: datetime) -> Dates:
     parts = match.groupdict()
     name = parts.get("month") or "1"
     month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
@@ -202,10 +202,10 @@ def _date(match: _Match, now: datetime) -> _Dates:
     if parts.get("lead") == "last" and month == now.month:
         ahead = True
     year = int(parts.get("year") or now.year - ahead)
-    return _whole(unit, datetime(year, month, day, tzinfo=now.tzinfo))
+    return whole(unit, datetime(year, month, day, tzinfo=now.tzinfo))
 
 
-def _season(match: _Match, now: datetime) -> _Dates:
+def _season(match: _Match, now: datetime) -> Dates:
     parts = match.groupdict()
     start = datetime(
         int(parts.get("year") or now.year), _SEASONS[match["season"]], 1, tzinfo=now.tzinfo
@@ -213,89 +213,89 @@ def _season(match: _Match, now: datetime) -> _Dates:
     length = relativedelta(months=3)
     if not parts.get("year"):
         while (start + length if parts["lead"] == "last" else start) > now:
-            start -= _UNITS["year"]
+            start -= UNITS["year"]
     return start, start + length
 
 
-def _quarter(match: _Match, now: datetime) -> _Dates:
+def _quarter(match: _Match, now: datetime) -> Dates:
     parts, length = match.groupdict(), relativedelta(months=3)
     number = int(parts.get("number") or (now.month + 2) // 3)
     start = datetime(int(parts.get("year") or now.year), 3 * number - 2, 1, tzinfo=now.tzinfo)
     if parts.get("lead") in ("last", "previous"):
         start -= length
     elif start > now and not parts.get("year"):
-        start -= _UNITS["year"]
+        start -= UNITS["year"]
     return start, start + length
 
 
-def _day_of_month(match: _Match, now: datetime) -> _Dates:
+def _day_of_month(match: _Match, now: datetime) -> Dates:
     day, lead = int(match["day"]), match.groupdict().get("lead")
     is_last = lead == "last" if lead else day > now.day
-    return _whole("day", (now - _UNITS["month"] * is_last).replace(day=day))
+    return whole("day", (now - UNITS["month"] * is_last).replace(day=day))
 
 
-def _ago(match: _Match, now: datetime) -> _Dates:
-    unit = _UNITS[match["unit"]]
-    moment = now - unit * _count(match)
+def _ago(match: _Match, now: datetime) -> Dates:
+    unit = UNITS[match["unit"]]
+    moment = now - unit * count_of(match)
     if match["unit"] == "day" and not re.search("few|several|couple", match["count"]):
-        return _whole("day", moment)
+        return whole("day", moment)
     half = (now - (now - unit)) * (1.5 if re.search("few|several", match["count"]) else 0.5)
     return moment - half, moment + half
 
 
-def _trailing(match: _Match, now: datetime) -> _Dates:
-    return now - _UNITS[match["unit"]] * _count(match), now
+def _trailing(match: _Match, now: datetime) -> Dates:
+    return now - UNITS[match["unit"]] * count_of(match), now
 
 
-def _calendar(match: _Match, now: datetime) -> _Dates:
+def _calendar(match: _Match, now: datetime) -> Dates:
     back = {"this": 0, "before last": 2}.get(match["lead"], 1)
-    return _whole(match["unit"], now - _UNITS[match["unit"]] * back)
+    return whole(match["unit"], now - UNITS[match["unit"]] * back)
 
 
-def _weekday(match: _Match, now: datetime) -> _Dates:
+def _weekday(match: _Match, now: datetime) -> Dates:
     back = (now.weekday() - WEEKDAYS.index(match["weekday"])) % 7
-    return _whole("day", now - (back or 7) * _DAY)
+    return whole("day", now - (back or 7) * _DAY)
 
 
-def _weekday_of_last_week(match: _Match, now: datetime) -> _Dates:
-    return _whole("day", _start_of("week", now) + (WEEKDAYS.index(match["weekday"]) - 7) * _DAY)
+def _weekday_of_last_week(match: _Match, now: datetime) -> Dates:
+    return whole("day", _start_of("week", now) + (WEEKDAYS.index(match["weekday"]) - 7) * _DAY)
 
 
-def _weekend(match: _Match, now: datetime) -> _Dates:
+def _weekend(match: _Match, now: datetime) -> Dates:
     monday = _start_of("week", now)
     if match["lead"] != "last" and now.weekday() >= 5:
         monday += 7 * _DAY
     return monday - 2 * _DAY, monday
 
 
-def _days_back(days: int) -> Callable[[_Match, datetime], _Dates]:
-    return lambda _, now: _whole("day", now - days * _DAY)
+def _days_back(days: int) -> Callable[[_Match, datetime], Dates]:
+    return lambda _, now: whole("day", now - days * _DAY)
 
 
 # The most specific come first, and use up the words that they match.
 _PHRASES = [
     (re.compile(rf"\b(?:{pattern})(?!\w)"), read)
     for pattern, read in (
-        (rf"{_YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", _date),
-        (rf"{_DAY_NUMBER} (?:of )?{_MONTH}(?:,? ?{_YEAR})?", _date),
-        (rf"{_MONTH} (?:the )?{_DAY_NUMBER}(?:,? ?{_YEAR})?", _date),
-        (rf"{_MONTH},? (?:of )?{_YEAR}", _date),
-        (rf"(?<![-/.]){_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/.]\d)", _date),
-        (rf"(?<![-/.])(?P<month>0[1-9]|1[0-2])/{_YEAR}(?![-/.]\d)", _date),
-        (rf"(?:(?:in|during) |(?=q\d (?:of )?\d{{4}}))q(?P<number>[1-4])(?: (?:of )?{_YEAR})?",
+        (rf"{YEAR}[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)", calendar_date),
+        (rf"{DAY_NUMBER} (?:of )?{MONTH}(?:,? ?{YEAR})?", calendar_date),
+        (rf"{MONTH} (?:the )?{DAY_NUMBER}(?:,? ?{YEAR})?", calendar_date),
+        (rf"{MONTH},? (?:of )?{YEAR}", calendar_date),
+        (rf"(?<![-/.]){YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/.]\d)", calendar_date),
+        (rf"(?<![-/.])(?P<month>0[1-9]|1[0-2])/{YEAR}(?![-/.]\d)", calendar_date),
+        (rf"(?:(?:in|during) |(?=q\d (?:of )?\d{{4}}))q(?P<number>[1-4])(?: (?:of )?{YEAR})?",
          _quarter),
         (r"(?P<lead>last|this|previous) quarter(?! of\b)", _quarter),
         (rf"{_ORDINAL} of (?P<lead>last|this) month", _day_of_month),
         (rf"on the {_ORDINAL}(?=[?.!,]|$)", _day_of_month),
         (r"(?P<unit>week|month|year) (?P<lead>before last)(?! (?:week|month|year))", _calendar),
-        (rf"{_SEASON},? (?:of )?{_YEAR}", _season),
-        (rf"(?P<lead>in|during|of|last|this|early|late|mid)[ -]{_MONTH}", _date),
+        (rf"{_SEASON},? (?:of )?{YEAR}", _season),
+        (rf"(?P<lead>in|during|of|last|this|early|late|mid)[ -]{MONTH}", calendar_date),
         (rf"(?P<lead>last|this|(?:in|during|over) the) {_SEASON}", _season),
-        (rf"(?:in|during|of) {_YEAR}", _date),
+        (rf"(?:in|during|of) {YEAR}", calendar_date),
         (rf"{_WEEKDAY} (?:of )?last week", _weekday_of_last_week),
-        (rf"{_COUNT} {_UNIT} (?:ago|back)", _ago),
-        (rf"(?:the last|past|last(?= {_COUNT.replace('?P<count>', '?:')} )) "
-         rf"(?:{_COUNT} )?{_UNIT}(?! of\b)", _trailing),
+        (rf"{COUNT} {_UNIT} (?:ago|back)", _ago),
+        (rf"(?:the last|past|last(?= {COUNT.replace('?P<count>', '?:')} )) "
+         rf"(?:{COUNT} )?{_UNIT}(?! of\b)", _trailing),
         (r"(?P<lead>last|this|previous) (?P<unit>week|month|year)(?! of\b)", _calendar),
         (r"(?P<lead>last|this past|(?:over|at|on) the) weekend", _weekend),
         (rf"(?:last|on|past|this) {_WEEKDAY}", _weekday),
@@ -307,5 +307,5 @@ _PHRASES = [
 # Most queries name no time, and one scan says so.
 _HINT = re.compile(
     r"\d{4}|\d[./-]\d|\d(?:st|nd|rd|th)|q\d|quarter|night|morning|afternoon|evening|"
-    + "|".join([*_MONTHS, *_SEASONS, *_UNITS])
+    + "|".join([*_MONTHS, *_SEASONS, *UNITS])
 )
