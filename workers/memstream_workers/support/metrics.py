@@ -85,7 +85,8 @@ DREAM_BACKLOG_AGE = Gauge(
 )
 DREAM_NOTES = Counter(
     "memstream_dream_notes",
-    "Statements that dreaming `added`, `merged`, `superseded`, `forgotten` or `rejected`.",
+    "Statements that dreaming `added`, `merged`, `superseded`, `dropped`, `forgotten` or "
+    "`rejected`.",
     ["outcome"],
 )
 DREAM_EPISODES = Counter(
@@ -104,7 +105,7 @@ SUMMARIES_HANDED_OVER = Counter(
 )
 LLM_TOKENS = Counter("memstream_dream_llm_tokens", "Tokens spent on the language model.")
 
-for _outcome in ("added", "merged", "superseded", "forgotten", "rejected"):
+for _outcome in ("added", "merged", "superseded", "dropped", "forgotten", "rejected"):
     DREAM_NOTES.labels(_outcome)
 for _outcome in ("read", "unreadable", "handed_over"):
     DREAM_EPISODES.labels(_outcome)
