@@ -13,13 +13,13 @@ from memstream_workers.domain.categories import Category
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.domain.packing import unit_rows
 from memstream_workers.models.encoder import Encoder
+from memstream_workers.text.questions import is_question
 
 _ORDINARY = Path(__file__).with_name("ordinary.txt")
 """Everyday sentences, model-written. "The parcel came on time" is near a complaint about a late
 parcel, but nearer to one of these."""
 _ORDINARY_WEIGHT = 0.5
 _BAR = 0.16
-_QUESTION_MARKS = ("?", "？", "؟")
 
 
 class Matcher:
@@ -32,10 +32,8 @@ class Matcher:
 
     def path_of(self, categories: Sequence[Category], sentence: str) -> str | None:
         """A question matches only a category that has one among its examples."""
-        if sentence.endswith(_QUESTION_MARKS):
-            categories = [
-                c for c in categories if any(e.endswith(_QUESTION_MARKS) for e in c.examples)
-            ]
+        if is_question(sentence):
+            categories = [c for c in categories if any(map(is_question, c.examples))]
         if not categories:
             return None
         vector = self._vectors([sentence])[0]
