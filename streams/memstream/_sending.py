@@ -18,10 +18,16 @@ _BATCH_BYTES = 4 << 20
 class Sending:
     """Run each of `calls`, pass its reply to `record`, then take `result`."""
 
-    def __init__(self, events: EventLike | Iterable[EventLike], wait: Wait | None, revive: bool):
+    def __init__(
+        self, events: EventLike | Iterable[EventLike], wait: Wait | None, revive: bool, exact: bool
+    ):
         self._single = isinstance(events, Event | Mapping | str)
         self._events: Iterable[Any] = [events] if self._single else events
-        self._params = {"wait": wait, "revive": None if revive else "false"}
+        self._params = {
+            "wait": wait,
+            "revive": None if revive else "false",
+            "exact": "true" if exact else None,
+        }
         self._indices: list[int] = []
         self._total = SendResult(accepted=0, ids=[], rejected=[], cursor="")
 

@@ -139,13 +139,15 @@ class Client(Methods, SyncTransport):
         *,
         wait: wire.Wait | None = None,
         revive: bool = True,
+        exact: bool = False,
     ) -> wire.SendResult:
         """Returns once the events are durable, or once they are as `wait` asks.
 
         A bad event among many is listed in `rejected`; a single one raises InvalidInput.
         With `revive=False`, as in an import, an id that was forgotten stays forgotten.
+        With `exact`, an event that would be masked or cut is rejected instead.
         """
-        return Sending(events, wait, revive).run(self)
+        return Sending(events, wait, revive, exact).run(self)
 
 
 class AsyncClient(Methods, AsyncTransport):
@@ -157,8 +159,9 @@ class AsyncClient(Methods, AsyncTransport):
         *,
         wait: wire.Wait | None = None,
         revive: bool = True,
+        exact: bool = False,
     ) -> wire.SendResult:
-        sending = Sending(events, wait, revive)
+        sending = Sending(events, wait, revive, exact)
         for call in sending.calls():
             sending.record(await self._run(call))
         return sending.result()
