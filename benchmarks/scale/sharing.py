@@ -18,7 +18,7 @@ from benchmarks.scale.common import (
     spread_scopes,
     texts,
 )
-from memstream._kafka import BoundedProducer, Connection, KafkaAccess, Outgoing
+from memstream.kafka import BoundedProducer, Connection, KafkaAccess, Outgoing
 from support.deployment import Deployment, eventually
 from support.stack import Stack
 

@@ -16,7 +16,7 @@ from memstream.redaction import redact_event
 if not find_spec("aiokafka"):
     raise ImportError(needs_extra("kafka"))
 
-from memstream._kafka import BoundedProducer, Connection, KafkaAccess, Mechanism, Outgoing
+from memstream.kafka import BoundedProducer, Connection, KafkaAccess, Mechanism, Outgoing
 
 
 class Producer:

@@ -9,8 +9,8 @@ import sys
 import pytest
 import uvloop
 
-from memstream._kafka import BoundedProducer, Connection, Outgoing
 from memstream.errors import Unavailable
+from memstream.kafka import BoundedProducer, Connection, Outgoing
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings
 from memstream_workers.stores.log.kafka.consumer import Consumer

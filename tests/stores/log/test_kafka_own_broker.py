@@ -13,8 +13,8 @@ import pytest
 from aiokafka.conn import OAuthAuthenticator
 from confluent_kafka import admin as kafka
 
-from memstream._kafka import Connection, KafkaAccess
 from memstream.errors import SetupError, Unavailable
+from memstream.kafka import Connection, KafkaAccess
 from memstream.producer import Producer
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings

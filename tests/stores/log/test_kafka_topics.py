@@ -3,8 +3,8 @@
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
-from memstream._kafka import Connection
 from memstream.errors import InvalidInput, SetupError, Unavailable
+from memstream.kafka import Connection
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings
 from memstream_workers.domain.log import Applied

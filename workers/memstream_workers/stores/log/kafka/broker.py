@@ -22,8 +22,8 @@ from aiokafka.protocol.commit import OffsetFetchRequest
 from aiokafka.protocol.metadata import MetadataRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from memstream._kafka import Connection
 from memstream.errors import SetupError, Unavailable
+from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka.topic_ids import TopicIdRequest
 
 T = TypeVar("T")

@@ -18,8 +18,8 @@ from aiokafka import TopicPartition
 from faust.app.base import BootStrategy
 from faust.transport.drivers import aiokafka as driver
 
-from memstream._kafka import Connection
 from memstream.errors import SetupError, Unavailable
+from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka.broker import Positions
 from memstream_workers.stores.log.kafka.reader import Message, seconds
 from memstream_workers.stores.log.kafka.tasks import stop_within

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from memstream._kafka import Connection
 from memstream.errors import MemstreamError, SetupError
+from memstream.kafka import Connection
 from memstream.topics import MAX_EVENT_BYTES
 from memstream_workers.stores.log.kafka.broker import Broker, TopicState
 from memstream_workers.stores.log.kafka.creating import REPLICAS, create, replica_counts

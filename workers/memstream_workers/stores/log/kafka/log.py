@@ -8,8 +8,8 @@ from functools import partial
 
 from aiokafka import TopicPartition
 
-from memstream._kafka import BoundedProducer, Connection, Outgoing
 from memstream.errors import InvalidInput
+from memstream.kafka import BoundedProducer, Connection, Outgoing
 from memstream_workers.domain.identity import slot
 from memstream_workers.domain.log import (
     Address,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from aiokafka import TopicPartition
 
-from memstream._kafka import BoundedProducer, Outgoing
+from memstream.kafka import BoundedProducer, Outgoing
 from memstream_workers.stores.log.base import NO_OP
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.tasks import persist

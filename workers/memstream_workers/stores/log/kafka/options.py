@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
-from memstream._kafka import KafkaAccess, KafkaName
 from memstream.events import Event, Name
+from memstream.kafka import KafkaAccess, KafkaName
 from memstream.times import Duration
 from memstream_workers.domain.identity import DEFAULT_TENANT
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from memstream._kafka import Connection
+from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka import batches  # noqa: F401 (it mends aiokafka's parser)
 from memstream_workers.stores.log.kafka.broker import Positions
 from memstream_workers.stores.log.kafka.tasks import stop_within

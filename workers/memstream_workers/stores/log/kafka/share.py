@@ -7,8 +7,8 @@ from typing import Any
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, TopicPartition
 from aiokafka.coordinator.assignors.roundrobin import RoundRobinPartitionAssignor
 
-from memstream._kafka import Connection
 from memstream.errors import SetupError
+from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka.broker import Broker
 from memstream_workers.stores.log.kafka.options import KafkaSettings
 from memstream_workers.stores.log.kafka.tasks import persist, stop_within
