@@ -55,7 +55,7 @@ class DeferredQueues:
             earlier.stopped.set()
         self._passed: Offsets = {}
         self._bytes = 0
-        self.stopped = threading.Event()
+        self.stopped: threading.Event = threading.Event()
         """Once it is set, no further write begins."""
         # One tenant's slow scopes always leave a thread for the others.
         self._turns = Turns(AT_ONCE, each=AT_ONCE - 1)

@@ -63,7 +63,9 @@ def write_around_faults(
 def _parts(items: Sequence[Item]) -> Iterator[_Part]:
     for item in items:
         events = item[1].events if isinstance(item[1], Events) else []
-        yield from [(item, event) for event in events] or [(item, None)]
+        yield from ((item, event) for event in events)
+        if not events:
+            yield item, None
 
 
 def _joined(parts: list[_Part]) -> Iterator[Item]:

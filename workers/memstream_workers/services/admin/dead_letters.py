@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 
@@ -135,7 +135,7 @@ class Letters:
             for (place, letter), gone in zip(found, covered, strict=True)
         ]
 
-    async def _mark(self, outcomes: dict[Address, str], now: float) -> None:
+    async def _mark(self, outcomes: Mapping[Address, str], now: float) -> None:
         await self.replays.refresh(_LIST_WAIT_S)
         receipts = [
             DeadLetter("replay", 0, 0, now, outcome, b"", self.tenant, answers=place)

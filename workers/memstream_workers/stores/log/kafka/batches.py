@@ -44,7 +44,7 @@ class _Batch:
         except (UnicodeDecodeError, CorruptRecordException):
             # It starts again at the first record. The fetcher skips those that it has delivered.
             again = iter(_DefaultRecordBatchPy(self._data))
-            again._buffer = _LenientBytes(again._buffer)  # type: ignore[attr-defined]
+            again._buffer = _LenientBytes(again._buffer)
             yield from again
 
 
