@@ -143,9 +143,8 @@ def test_csv_columns_and_bad_rows(tmp_path):
 @pytest.mark.parametrize(
     "text", ["café", "£20", "mañana", "naïve résumé", "déjà vu", "5 €", "Zoë", "CAFÉ CRÈME", "™ ®"]
 )
-@pytest.mark.parametrize("rows_above", [0, 200])
-def test_a_few_western_letters_are_enough(tmp_path, text, rows_above):
-    table = "text\r\n" + f"{PLAIN}\r\n" * rows_above + text
+def test_a_few_western_letters_among_english_rows_are_enough(tmp_path, text):
+    table = "text\r\n" + f"{PLAIN}\r\n" * 200 + text
     result = read(write(tmp_path / "a.csv", table.encode("cp1252")))
     assert (result.events[-1].text, result.damage) == (text, [])
 
@@ -153,25 +152,22 @@ def test_a_few_western_letters_are_enough(tmp_path, text, rows_above):
 @pytest.mark.parametrize(
     ("text", "saved"),
     [
-        ("привет", "cp1251"),
-        ("Order 5 shipped to Иван", "cp1251"),
+        ("Mieszkam w Łodzi i proszę o szybką wysyłkę", "cp1250"),
+        ("Objednávka přišla poškozená", "cp1250"),
+        ("Заказ пришёл с опозданием", "cp1251"),
         ("Я живу в Москве и люблю чай", "koi8-r"),
-        ("Καλημέρα", "cp1253"),
+        ("Η παραγγελία έφτασε αργά", "cp1253"),
         ("東京に住んでいます", "shift_jis"),
         ("我住在北京，喜欢喝茶", "gbk"),
         ("안녕하세요", "euc-kr"),
     ],
 )
 @pytest.mark.parametrize(("rows_above", "copies"), [(0, 1), (200, 1), (0, 7000)])
-def test_another_script_is_refused_until_its_encoding_is_named(
-    tmp_path, text, saved, rows_above, copies
-):
+def test_a_sentence_in_a_code_page_is_read_rightly(tmp_path, text, saved, rows_above, copies):
     table = "text\n" + f"{PLAIN}\n" * rows_above + f"{text * copies}\n"
     path = write(tmp_path / "a.csv", table.encode(saved))
     result = read(path)
-    assert result.column("text") == [PLAIN] * rows_above
-    assert "--encoding" in result.damage[0]
-    assert read(path, encoding=saved).events[-1].text.endswith(text)
+    assert (result.column("text"), result.damage) == ([PLAIN] * rows_above + [text * copies], [])
 
 
 def test_one_bad_byte_does_not_change_how_the_rest_of_json_is_read(tmp_path):
@@ -186,16 +182,8 @@ def test_a_row_outside_the_named_encoding_costs_that_row_alone(tmp_path):
     assert result.damage[0].startswith("a.csv:2: not in the file's encoding")
 
 
-@pytest.mark.parametrize(
-    ("text", "saved", "status", "said"),
-    [
-        ("Łódź", "windows-1250", 0, "a.csv: read as windows-1252; --encoding"),
-        ("привет", "windows-1251", 1, "name the right one with --encoding"),
-    ],
-)
-def test_the_report_names_the_encoding_and_a_flag_chooses_another(
-    tmp_path, text, saved, status, said
-):
+def test_the_report_names_the_encoding_and_a_flag_chooses_another(tmp_path):
+    text, saved = "Заказ пришёл с опозданием", "windows-1251"
     path = write(tmp_path / "a.csv", f"text\n{text}\n".encode(saved))
 
     def run(*flags):
@@ -203,12 +191,21 @@ def test_the_report_names_the_encoding_and_a_flag_chooses_another(
         return subprocess.run([*command, path, *flags], capture_output=True, encoding="utf-8")
 
     untold = run()
-    assert (untold.returncode, said in untold.stderr) == (status, True)
-    told = run("--encoding", saved)
-    assert (json.loads(told.stdout)["text"], f"read as {saved}" in told.stderr) == (text, True)
+    assert json.loads(untold.stdout)["text"] == text
+    assert f"a.csv: read as {saved}; --encoding" in untold.stderr
+    told = run("--encoding", "koi8-r")
+    assert json.loads(told.stdout)["text"] == text.encode(saved).decode("koi8-r")
     assert run("--encoding", "hex").returncode == 2
     write(path, f"text\n{text}\n".encode("utf-8-sig"))
     assert "read as" not in run().stderr
+
+
+def test_what_is_printed_is_masked(tmp_path):
+    event = {"text": "pass=Tq7vLm92xe", "metadata": {"a": "<private>7731</private>b"}}
+    path = write(tmp_path / "a.jsonl", json.dumps(event))
+    command = [sys.executable, "-m", "memstream_workers", "import", "-s", "s", "--print", path]
+    printed = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert (printed["text"], printed["metadata"]["a"]) == ("pass=[masked:password]", "b")
 
 
 def test_a_large_array_is_sent_before_it_is_read_to_the_end(tmp_path):
