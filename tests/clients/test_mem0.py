@@ -52,3 +52,25 @@ def test_secrets_are_masked_in_history_too(server):
     url = f"/mem0/v1/memories/{added.json()['results'][0]['id']}/"
     replies = [added, http.put(url, json={"text": f"Not {secret}"}), http.get(f"{url}history/")]
     assert [(r.status_code, secret in r.text) for r in replies] == [(200, False)] * 3
+
+
+def test_a_reset_takes_only_what_came_through_mem0(server):
+    key = server.key("reset")
+    http, client = server.http_of(key), server.client_of(key)
+    ours = [{"scope": scope, "id": "a", "text": "Run the linter."} for scope in ("ada", "repo")]
+    client.send(ours, wait="searchable")
+    client.add_note("repo", "Never push to main.")
+    for user in ("ada", "bob"):
+        body = {"messages": [{"content": "Run along."}], "user_id": user}
+        http.post("/mem0/v3/memories/add/", json=body).raise_for_status()
+
+    # What Mem0's client sends for `reset`.
+    for each in http.get("/mem0/v1/entities/").json()["results"]:
+        http.delete(f"/mem0/v2/entities/{each['type']}/{each['name']}/").raise_for_status()
+
+    left = http.post("/mem0/v3/memories/", json={"filters": {"user_id": "*"}}).json()["results"]
+    assert sorted((m["user_id"], m["memory"]) for m in left) == [
+        ("ada", "Run the linter."),
+        ("repo", "Run the linter."),
+    ]
+    assert len(client.notes("repo").notes) == 1

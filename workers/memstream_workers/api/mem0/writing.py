@@ -1,5 +1,6 @@
 """The routes that write. Each returns once the next search will see what it did."""
 
+import re
 import uuid
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
@@ -26,6 +27,8 @@ router = APIRouter()
 _VERDICTS = {"POSITIVE": "helpful", "NEGATIVE": "useless", "VERY_NEGATIVE": "wrong"}
 # The scope, what the episodes' ids start with, their number, and the write's cursor.
 _EVENT_ID = TypeAdapter(tuple[Name, Name, Annotated[int, Field(le=wire.MAX_EVENTS)], str])
+# The ids that `add` gives, and those of an imported Mem0 export.
+_OWN_ID = re.compile(r"[0-9a-f]{20}-[0-9]{4}$|mem0:")
 _MARGIN = timedelta(seconds=5)
 _NO_EVENT = "no event has this id, or its memories have been deleted"
 
@@ -163,23 +166,29 @@ async def delete_all(http: Request, api: Api, caller: Who) -> Json:
 async def delete_entity(
     kind: Literal["user", "agent", "app", "run"], name: Name, api: Api, caller: Who
 ) -> Json:
-    return await _delete_matching(api, caller, [{f"{kind}_id": name}])
+    """Only Mem0's memories go, since `reset` sends this for every scope that the key sees."""
+    return await _delete_matching(api, caller, [{f"{kind}_id": name}], own_only=True)
 
 
-async def _delete_matching(api: Services, caller: Caller, conditions: list[Json]) -> Json:
-    wanted, count = read_filters(conditions), 0
+async def _delete_matching(
+    api: Services, caller: Caller, conditions: list[Json], *, own_only: bool = False
+) -> Json:
+    wanted, count, kept = read_filters(conditions), 0, 0
     if not wanted.anchored:
         raise InvalidInput(f"a delete must name whose memories go, and {shapes.ANY} names nobody")
     for scope in await finding.scopes(api, caller, wanted, "write"):
-        if wanted.within(scope.name) is None:
+        if wanted.within(scope.name) is None and not own_only:
             count += await _forget(api, caller, wire.ForgetRequest(scope=scope.name, all=True))
             continue
         if not await api.submitter.caught_up_with(scope):
             raise Unavailable("ingest has yet to apply earlier writes; delete again")
-        doomed = (memory.content.id for memory in await finding.matching(api, scope, wanted))
+        found = [memory.content.id for memory in await finding.matching(api, scope, wanted)]
+        doomed = list(filter(_OWN_ID.match, found)) if own_only else found
+        kept += len(found) - len(doomed)
         for ids in chunked(doomed, wire.MAX_IDS):
             count += await _forget(api, caller, wire.ForgetRequest(scope=scope.name, ids=ids))
-    return {"message": f"Successfully deleted {count} memories"}
+    others = f", and kept {kept} that did not come from Mem0" if kept else ""
+    return {"message": f"Successfully deleted {count} memories{others}"}
 
 
 async def _forget(api: Services, caller: Caller, request: wire.ForgetRequest) -> int:
