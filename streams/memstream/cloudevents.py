@@ -117,7 +117,7 @@ def _decode(raw: bytes, content_type: str) -> object:
     if not raw:
         return None
     header = Message()
-    header["content-type"] = "".join(content_type.splitlines())
+    header["content-type"] = "".join(content_type.encode("ascii", "replace").decode().splitlines())
     if header.get_content_type().endswith(("/json", "+json")):
         return loads(raw)
     try:

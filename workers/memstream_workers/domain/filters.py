@@ -166,11 +166,14 @@ def _range(name: str, bounds: dict[str, Any]) -> Condition:
         raise InvalidInput(
             f"metadata: a range takes numbers, or times such as 2026-03-01, for {name[:60]!r}"
         )
-    edges = (
-        (word, (parse_until if word in ("gt", "lte") else parse_time)(bound).timestamp())
-        for word, bound in bounds.items()
-    )
-    return Condition("times", key=_key(name), bounds=tuple(edges))
+    try:
+        edges = tuple(
+            (word, (parse_until if word in ("gt", "lte") else parse_time)(bound).timestamp())
+            for word, bound in bounds.items()
+        )
+    except ValueError as error:
+        raise InvalidInput(f"metadata: {error}, for {name[:60]!r}") from None
+    return Condition("times", key=_key(name), bounds=edges)
 
 
 def _joined(op: Any, parts: list[Condition]) -> Condition:

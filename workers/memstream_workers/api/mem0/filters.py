@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import orjson
+
 from memstream.errors import InvalidInput
 from memstream.events import MAX_NAME_BYTES, whole_number_as_text
 from memstream.times import from_epoch
@@ -43,6 +45,10 @@ class Filter:
 
 
 def read_filters(conditions: list[Json]) -> Filter:
+    try:
+        orjson.dumps(conditions)
+    except TypeError as error:
+        raise InvalidInput(f"filters: {error}") from None
     found = _all([_read(each) for each in conditions])
     if found.fields.isdisjoint(ENTITIES):
         raise InvalidInput(f"filters: must name at least one of {', '.join(ENTITIES)}")
@@ -86,7 +92,7 @@ def _field(name: str, operand: Any) -> Filter:
     test, fields = _test(name, operand), frozenset([name])
     asked = operand if isinstance(operand, dict) else {"eq": operand}
     named = [asked["eq"]] if "eq" in asked else asked.get("in")
-    if name not in ENTITIES or named is None or ANY in named:
+    if name not in ENTITIES or not isinstance(named, list) or ANY in named:
         return Filter(test, fields)
     if not all(
         isinstance(each, str) and 0 < len(each.encode()) <= MAX_NAME_BYTES for each in named
