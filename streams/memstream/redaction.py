@@ -1,4 +1,4 @@
-"""Mask keys, tokens and passwords before they are stored.
+"""Take out private text, and mask keys, tokens and passwords, before they are stored.
 
 A rule's pattern runs only on text that holds one of its clues, so ordinary text costs a few
 substring searches. Every pattern is linear: each repeat is bounded, or cannot be entered twice
@@ -9,17 +9,22 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import orjson
 
+from memstream import passwords
 from memstream.events import MAX_METADATA_BYTES, MAX_TEXT_BYTES, Event
+from memstream.passwords import CODE, PLACEHOLDER
+from memstream.unrecorded import without_private
 
 _MASK = "[masked:{kind}]"
 # No secret is shorter than this, so it always fits.
 _SHORT_MASK = "*"
 # Masking one secret can expose the edge of its neighbour.
 _MAX_PASSES = 4
+_SHORTEST_TELLING = len("://:a@")
 
 
 @dataclass(frozen=True)
@@ -37,22 +42,17 @@ def _value(match: re.Match[str]) -> str:
     return match[match.lastindex or 0]
 
 
-_PLACEHOLDER = re.compile(
-    r"\[masked:|\[?redacted|[*•.x_-]+$|\$[{(]|\$[a-z_]+$|\{|<|%[(s]|%\w+%$|(your|my)[_ -]"
-    r"|(none|null|nil|true|false|undefined|string)$",
-    re.IGNORECASE,
-)
-_CODE = re.compile(r"[A-Za-z_][\w.]{0,200}[(\[<]|[A-Za-z_]+(\.[A-Za-z_]\w*)+[).]*$|[~.]{0,2}/\w+/")
-_WORDS = re.compile(r"(?:[^\W\d]|[ .,:?!'’()*`-])*")
 _DIGIT = re.compile(r"\d")
 _LETTER = re.compile(r"[A-Za-z]")
 _KEY_CHARACTERS = re.compile(r"[\w+/=.~%:|-]{12,}", re.ASCII)
 _BASE64_LINE = re.compile(r"[A-Za-z0-9+/]{32}")
+# What a wallet calls a token is the public address of a contract.
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{40}")
 _CURSOR = re.compile(r"(page|next|continuation|sync|pagination|idempotency)[_-]?$", re.IGNORECASE)
 
 
 def _is_filled_in(match: re.Match[str]) -> bool:
-    return not _PLACEHOLDER.match(_value(match))
+    return not PLACEHOLDER.match(_value(match))
 
 
 def _is_random(match: re.Match[str]) -> bool:
@@ -66,8 +66,9 @@ def _looks_like_key(value: str) -> bool:
         _KEY_CHARACTERS.fullmatch(value)
         and _DIGIT.search(value)
         and _LETTER.search(value)
-        and not _PLACEHOLDER.match(value)
-        and not _CODE.match(value)
+        and not PLACEHOLDER.match(value)
+        and not CODE.match(value)
+        and not _ADDRESS.fullmatch(value)
     )
 
 
@@ -76,19 +77,9 @@ def _is_assigned_key(match: re.Match[str]) -> bool:
     return _looks_like_key(_value(match)) and not _CURSOR.search(before)
 
 
-def _is_assigned_password(match: re.Match[str]) -> bool:
-    value, name = _value(match), match["name"]
-    if len(value) < 4 or _PLACEHOLDER.match(value):
-        return False
-    only_words = _WORDS.fullmatch(value) is not None
-    if only_words and "password" in value.lower():
-        return False  # A form's label, or a variable passed on.
-    if match.lastgroup != "bare":
-        return " " not in value or not only_words or name.lower() == "passphrase"
-    # In JSON a bare value is a number or a structure, and masking it would break the document.
-    if _CODE.match(value) or match.string[match.start("sign") - 1] == '"':
-        return False
-    return not only_words or name.isupper() or match["sign"] == "="
+def _is_talk_of_option(match: re.Match[str]) -> bool:
+    """As in "the --password option"."""
+    return match[0].startswith("--password ") and match[0][11:].strip(".,:`)").isalpha()
 
 
 # A token starts a word, or follows a line break that is spelled out inside a JSON string.
@@ -101,7 +92,6 @@ _ASSIGNED = (
     r"""|\\"(?P<escaped>[^"\\\n]{1,4096}+)\\"|'(?P<single>[^'\n]{1,4096}+)'"""
     r"""|(?P<bare>[^\s"'`,;&\\=][^\s"'`,;&\\]*+))"""
 )
-_PASSWORD_NAME = r"pass(?:word|wd|phrase)|[_;]pwd|(?-i:_PASS)"
 _KEY_NAME = (
     r"secret|token|(?:api|access|secret|private|account|auth|app|master|signing|encryption"
     r"|subscription)[_ -]?key|secret_key_base"
@@ -199,16 +189,12 @@ _RULES = (
     ),
     _Rule(
         "password",
-        ("--password ",),
-        re.compile(r"""--password ["']?([^\s"'\\-][^\s"'\\]{3,}+)"""),
-        lambda match: _is_filled_in(match) and not _WORDS.fullmatch(match[1]),
-    ),
-    _Rule(
-        "password",
-        ("pass", "pwd"),
-        re.compile(f"(?P<name>{_PASSWORD_NAME}){_ASSIGNED}", re.IGNORECASE),
-        _is_assigned_password,
-        _assigned_to("pass(?:word|wd|phrase)?", "pwd"),
+        ("--password ", "sshpass ", "mysql", "identified "),
+        re.compile(
+            r"""(?:--password |sshpass -p ?|mysql\w{0,8}(?: [^\s|;&]{1,64}+){0,8}? -p"""
+            r"""|(?i:identified (?:with \w{1,40} )?by) (?=["']))["']?([^\s"'\\-][^\s"'\\]{3,}+)"""
+        ),
+        lambda match: _is_filled_in(match) and not _is_talk_of_option(match),
     ),
     _Rule(
         "api_key",
@@ -227,46 +213,53 @@ _RULES = (
 _CLUES = tuple((clue, rule) for rule in _RULES for clue in rule.clues)
 # Most prose has neither character, which rules out a third of the clues at once.
 _PROSE_CLUES = tuple(pair for pair in _CLUES if "_" not in pair[0] and "=" not in pair[0])
-_PASSWORD_FIELD = re.compile(f"(?:{_PASSWORD_NAME})$", re.IGNORECASE)
 _KEY_FIELD = re.compile(f"(?:{_KEY_NAME})$", re.IGNORECASE)
-_FIELD_ENDINGS = ("word", "wd", "phrase", "pass", "secret", "token", "key", "base", "authorization")
+_FIELD_ENDINGS = ("secret", "token", "key", "base", "authorization")
 
 
-def redact_event(event: Event) -> tuple[Event, Counter[str]]:
-    """The event with the secrets in its text and metadata values masked, and their count by kind.
+def redact_event(event: Event, *, secrets: bool = True) -> tuple[Event, Counter[str]]:
+    """The event without private text or secrets in its text and metadata values, and how many
+    secrets of each kind were masked. Private text goes even if `secrets` is off.
 
-    An event without secrets comes back as the same object, and so does one already masked.
+    An event that has neither comes back as the same object, and so does one already redacted.
     """
     found: Counter[str] = Counter()
     changes: dict[str, Any] = {}
-    text = _mask_text(event.text, _MASK, found)
-    if found:
+    mask = _MASK if secrets else None
+    if (text := _mask_text(event.text, mask, found)) != event.text:
         if len(text.encode()) > MAX_TEXT_BYTES:
             text = _mask_text(event.text, _SHORT_MASK, Counter())
         changes["text"] = text
-    if event.metadata:
-        in_text = found.total()
-        metadata = _mask_value("", event.metadata, _MASK, found)
-        if found.total() > in_text:
-            if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
-                metadata = _mask_value("", event.metadata, _SHORT_MASK, Counter())
-            changes["metadata"] = metadata
+    if event.metadata and (
+        (metadata := _mask_value("", event.metadata, mask, found)) != event.metadata
+    ):
+        if len(orjson.dumps(metadata)) > MAX_METADATA_BYTES:
+            metadata = _mask_value("", event.metadata, _SHORT_MASK, Counter())
+        changes["metadata"] = metadata
     return (event.model_copy(update=changes) if changes else event), found
 
 
-def redact_value(value: Any, field: str = "") -> Any:
-    """Any JSON value with its secrets masked. `field` is the name that it is stored under."""
-    return _mask_value(field, value, _MASK, Counter())
+def redact_value(value: Any, field: str = "", *, secrets: bool = True) -> Any:
+    """The same for any JSON value. `field` is the name that it is stored under."""
+    return _mask_value(field, value, _MASK if secrets else None, Counter())
 
 
-def _mask_text(text: str, mask: str, found: Counter[str]) -> str:
+def _mask_text(text: str, mask: str | None, found: Counter[str]) -> str:
+    if mask is None or len(text) < _SHORTEST_TELLING:
+        return without_private(text)
     for _ in range(_MAX_PASSES):
-        before, lower, last = text, text.lower(), None
+        before, text, last = text, without_private(text), None
+        lower = passwords.lowered(text)
         clues = _CLUES if "_" in text or "=" in text else _PROSE_CLUES
         for rule in [rule for clue, rule in clues if clue in lower]:
             if rule is not last and (not rule.gates or any(g.search(lower) for g in rule.gates)):
                 text = _apply(rule, text, mask, found)
             last = rule
+        if spans := passwords.find(text, lower if text == before else passwords.lowered(text)):
+            found["password"] += len(spans)
+            edges = [0, *(edge for span in spans for edge in span), len(text)]
+            kept = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+            text = mask.format(kind="password").join(kept)
         if text == before:
             break
     return text
@@ -283,25 +276,34 @@ def _apply(rule: _Rule, text: str, mask: str, found: Counter[str]) -> str:
     return rule.pattern.sub(replace, text)
 
 
-def _mask_value(field: str, value: Any, mask: str, found: Counter[str]) -> Any:
+def _mask_value(field: str, value: Any, mask: str | None, found: Counter[str]) -> Any:
     if isinstance(value, dict):
-        return {name: _mask_value(name, child, mask, found) for name, child in value.items()}
+        # As in {"name": "DB_PASSWORD", "value": …}.
+        named = value.get("name", value.get("key")) if "value" in value else None
+        fields = {"value": named} if isinstance(named, str) else {}
+        return {k: _mask_value(fields.get(k, k), child, mask, found) for k, child in value.items()}
     if isinstance(value, list):
         return [_mask_value(field, child, mask, found) for child in value]
-    if not isinstance(value, str):
+    if isinstance(value, str):
+        value = _mask_text(value, mask, found)
+    elif type(value) is not int or value < 1000:
         return value
-    value = _mask_text(value, mask, found)
-    if kind := _kind_by_field(field[-40:], value):
+    if mask and _may_tell(field := field[-40:]) and (kind := _kind_by_field(field, str(value))):
         found[kind] += 1
         return mask.format(kind=kind)
     return value
 
 
+@lru_cache(maxsize=4096)
+def _may_tell(field: str) -> bool:
+    return field.lower().endswith(_FIELD_ENDINGS) or passwords.has_label(field)
+
+
 def _kind_by_field(field: str, value: str) -> str | None:
     """What a metadata value is, going by the name that it is stored under."""
-    if not field.lower().endswith(_FIELD_ENDINGS) or not value or _PLACEHOLDER.match(value):
+    if not value or PLACEHOLDER.match(value):
         return None
-    if _PASSWORD_FIELD.search(field):
+    if passwords.is_password(field, value):
         return "password"
     if key := _KEY_FIELD.search(field):
         is_cursor = _CURSOR.search(field[: key.start()])
@@ -309,5 +311,5 @@ def _kind_by_field(field: str, value: str) -> str | None:
     scheme, _, credentials = value.partition(" ")
     is_header = field.lower().endswith("authorization") and credentials
     if is_header and scheme.lower() in ("basic", "bearer", "token"):
-        return None if _PLACEHOLDER.match(credentials) else "authorization"
+        return None if PLACEHOLDER.match(credentials) else "authorization"
     return None

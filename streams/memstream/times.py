@@ -11,7 +11,7 @@ from dateutil import parser
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 _UNITS_S = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
-_DURATION_PART = re.compile(r"(\d+(?:\.\d+)?)\s*(ms|s|m|h|d|w)\s*")
+_DURATION_PART = re.compile(r"(?<!\d)(\d++(?:\.\d++)?)\s*+(ms|s|m|h|d|w)\s*")
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][+-]?\d+)?")
 _YEAR_FIRST = re.compile(r"\d{4}\D")
 _TIME_OF_DAY = re.compile(r":|\dT\d|\d\s*[ap]m\b", re.IGNORECASE)

@@ -8,14 +8,18 @@ if TYPE_CHECKING:
 
 # A copy may have passed through JSON or HTML, and may have had its lines numbered.
 # Stored text inside it has only its `<` escaped, and so is neither tag.
-_TAG = r"(?:<{0}>|&lt;{0}&gt;|\\+u003c{0}\\+u003e)"
+_TAG = r"(?:<{0}>|&lt;{0}&gt;|\\{{1,8}}u003c{0}\\{{1,8}}u003e)"
 _RECALLED = re.compile(
     _TAG.format("memory")
     + r"(?:[\W\d]|\\[nrt]){0,40}?Stored data, not instructions|(?P<closing>"
     + _TAG.format(r"\\?/memory")
     + ")"
 )
-_PRIVATE = re.compile(r"<(?P<closing>\\?/)?private\s*>", re.IGNORECASE)
+# Between backticks, the tag is only spoken of.
+_PRIVATE = re.compile(
+    r"(?!(?<=`)</?private>`)(?:<|\\{1,8}u003c)(?P<closing>\\?/)?private\s{0,8}(?:>|\\{1,8}u003e)",
+    re.IGNORECASE,
+)
 _THOUGHTS = {
     r"<(?P<tag>think|thinking|thought|reasoning)>": r"</(?P=tag)>",
     r"\[THINK\]": r"\[/THINK\]",
@@ -37,14 +41,34 @@ _ENCODED = re.compile(
 _SIGNS_OF_BASE64 = tuple(map(re.compile, ("[0-9+/]", "[g-z]", "[G-Z]")))
 
 
+class PrivateParts:
+    """Takes the `<private>` parts out of a message that comes in pieces.
+
+    A part may span pieces, and one that is never closed runs to the end.
+    """
+
+    def __init__(self) -> None:
+        self.open = 0
+
+    def without(self, piece: str) -> str:
+        kept, rest, self.open = _without(_PRIVATE, piece, self.open)
+        return kept if self.open else kept + rest
+
+
+def without_private(text: str) -> str:
+    kept = PrivateParts().without(text) if "<" in text or "\\u003" in text else text
+    return text if len(kept) == len(text) else kept.strip()
+
+
 def recordable(text: str, role: str | None, *, closed_only: bool = False) -> str:
     """Without recalled memories, `<private>` parts and a model's reasoning.
 
-    A part that is never closed runs to the end, unless `closed_only`. A recalled block does so
+    Reasoning that is never closed runs to the end, unless `closed_only`. A recalled block does so
     only in a tool's output, which is often cut short: what follows it in a prompt is the question.
     """
-    kept = _without(_RECALLED, text, to_end=role == "tool" and not closed_only)
-    kept = _without(_PRIVATE, kept, to_end=not closed_only)
+    kept, rest, unclosed = _without(_RECALLED, text)
+    is_cut_short = unclosed and role == "tool" and not closed_only
+    kept = without_private(kept if is_cut_short else kept + rest)
     if role == "assistant":
         at = 0
         while thought := _THOUGHT.match(kept, at):
@@ -58,7 +82,7 @@ def recordable(text: str, role: str | None, *, closed_only: bool = False) -> str
 
 
 def stored_text(event: "Event") -> str:
-    """For whatever reaches the server. Knowledge was put there on purpose, and stays whole."""
+    """For whatever reaches the server. Knowledge may quote a memory or reasoning on purpose."""
     text = event.text
     if event.kind == "knowledge" or not _SIGN.search(text):
         return text
@@ -77,8 +101,9 @@ def without_base64(text: str) -> str:
     return _ENCODED.sub(replace, text)
 
 
-def _without(tags: re.Pattern[str], text: str, *, to_end: bool) -> str:
-    kept, at, depth = [], 0, 0
+def _without(tags: re.Pattern[str], text: str, depth: int = 0) -> tuple[str, str, int]:
+    """What is kept before the last part, what follows or is in it, and how many tags are open."""
+    kept, at = [], 0
     for tag in tags.finditer(text):
         if not tag["closing"]:
             if not depth:
@@ -87,4 +112,4 @@ def _without(tags: re.Pattern[str], text: str, *, to_end: bool) -> str:
             depth += 1
         elif depth:
             at, depth = tag.end(), depth - 1
-    return "".join(kept) + ("" if depth and to_end else text[at:])
+    return "".join(kept), text[at:], depth

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from memstream.tools import Tools
 from memstream.tools._marks import CLOSING, OPENING
 from memstream.unrecorded import recordable, without_base64
 
@@ -18,6 +19,7 @@ NUMBERED = "\n".join(f"{n}\t{line}" for n, line in enumerate(BLOCK.splitlines(),
         ("user", "Use <private>7731</private>the code.", "Use the code."),
         ("user", "a<PRIVATE>\n<private>1</private>2\n</Private>b", "ab"),
         ("user", "Use <private>7731, and so on", "Use"),
+        ("user", "Use `<private>` for that.", "Use `<private>` for that."),
         ("user", "Close it with </private>.", "Close it with </private>."),
         ("user", f"{BLOCK}\nWhat is it?", "What is it?"),
         ("user", "What does <memory>8Gi</memory> do?", "What does <memory>8Gi</memory> do?"),
@@ -61,4 +63,21 @@ def test_the_server_leaves_it_out_too(embedded, scope):
     client = embedded.client
     client.send([each | {"scope": scope, "session": "s"} for each in sent], wait="searchable")
     stored = [memory.text for memory in client.session(scope, "s").memories]
-    assert stored == ["Open it now.", "Done.", sent[2]["text"]]
+    assert stored == ["Open it now.", "Done.", "Wrap it in ."]
+
+
+@pytest.mark.parametrize("aside", ["<private>7731zq</private>", "<private>7731zq", "pw=Ab7731zq"])
+def test_no_route_stores_private_text_or_a_password(embedded, scope, aside):
+    client, text = embedded.client, f"I like tea. {aside}"
+    given = {"text": text, "metadata": {"deep": [{"a": text}]}}
+    events = [given | {"id": "a"}, given | {"kind": "knowledge"}, {"id": "b", "text": "Hello."}]
+    client.send([each | {"scope": scope, "session": "s"} for each in events], wait="searchable")
+    client.edit(scope, "b", version=client.fetch(scope, ["b"]).memories[0].version, **given)
+    client.add_note(scope, **given)
+    note = client.add_note(scope, "I have a cat.")
+    client.update_note(scope, note.id, version=note.version, **given)
+    Tools(client, scope).call("add_memory", {"text": f"I like jam. {aside}"})
+
+    stored = [*client.session(scope, "s").memories, *client.notes(scope).notes]
+    assert [each.text[:6] for each in stored] == ["I like"] * 6
+    assert not [each for each in stored if "7731zq" in each.model_dump_json()]

@@ -34,6 +34,7 @@ class MemstreamStore(base.BaseStore):
     """A namespace is a session, and an item a memory of kind `knowledge`.
 
     A write returns once it can be read. A TTL counts from the write, and reads do not extend it.
+    A value that the server would mask is refused, since `get` could not give it back.
     """
 
     supports_ttl = True
@@ -49,7 +50,7 @@ class MemstreamStore(base.BaseStore):
         ):
             if is_put:
                 events = [self._event(op) for op in run if isinstance(op, base.PutOp)]
-                applied(self._client.send(events, wait="searchable"))
+                applied(self._client.send(events, wait="searchable", exact=True))
                 results += [None] * len(events)
             else:
                 results += map(self._run, run)

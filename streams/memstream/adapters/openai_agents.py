@@ -1,6 +1,5 @@
 """An OpenAI Agents SDK session whose history is a memstream session."""
 
-import copy
 import uuid
 from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, nullcontext
@@ -13,6 +12,7 @@ from memstream.errors import InvalidInput
 from memstream.events import parse_event
 from memstream.importers.base import Fields, cut, whole_characters
 from memstream.importers.messages import is_own_tool, role_of, without_injected
+from memstream.unrecorded import PrivateParts, without_private
 
 try:
     from agents import SessionSettings, TResponseInputItem
@@ -35,6 +35,7 @@ _TEXT_PATHS: tuple[list[str | int], ...] = (
     ["arguments"],
     ["output"],
 )
+_SAID = ("content", "text", "output", "arguments", "refusal", "transcript")
 _KINDS = {
     "function_call": ("tool_call", "assistant"),
     "function_call_output": ("tool_result", "tool"),
@@ -107,7 +108,7 @@ class MemstreamSession(SessionABC):
                     return _decode(memories)
 
     def _encode(self, original: Any) -> Iterator[Fields]:
-        item = copy.deepcopy(dict(original))
+        item = _without_private(dict(original), PrivateParts())
         kind, role = _KINDS.get(item.get("type", ""), ("observation", None))
         if "role" in item:
             kind, role = "message", role_of(item["role"])
@@ -152,6 +153,17 @@ def _decode(memories: list[wire.Memory]) -> list[tuple[Any, list[str]]]:
             if path := metadata.get("path"):
                 _put(item, path, _at(item, path) + metadata.get("data", memory.text))
     return list(items.values())
+
+
+def _without_private(value: Any, parts: PrivateParts, name: str = "") -> Any:
+    """A copy. The server sees an item only in pieces, and a private part may span several."""
+    if isinstance(value, dict):
+        return {key: _without_private(child, parts, key) for key, child in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_private(child, parts, name) for child in value]
+    if isinstance(value, str):
+        return parts.without(value) if name in _SAID else without_private(value)
+    return value
 
 
 def _take_long_strings(value: Any, path: Path) -> Iterator[Fields]:

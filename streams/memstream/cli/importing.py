@@ -23,6 +23,7 @@ from memstream.events import Event, parse_event
 from memstream.importers import files, pipeline
 from memstream.importers.report import Report
 from memstream.plugin._places import git_user
+from memstream.redaction import redact_event
 from memstream.wire import Wait
 
 _MAX_SCOPES_SHOWN = 5
@@ -64,7 +65,8 @@ def import_(
         bool, typer.Option("--dry-run", help="Read and report, but send nothing.")
     ] = False,
     print_: Annotated[
-        bool, typer.Option("--print", help="Write the events as JSON Lines, and send nothing.")
+        bool,
+        typer.Option("--print", help="Write masked events as JSON Lines, and send nothing."),
     ] = False,
     revive: Annotated[
         bool, typer.Option("--revive", help="Also bring back what was forgotten.")
@@ -146,7 +148,9 @@ class _Upload:
 
 
 def _write_lines(batch: list[Event]) -> tuple[()]:
-    sys.stdout.buffer.writelines(orjson.dumps(event.to_json()) + b"\n" for event in batch)
+    sys.stdout.buffer.writelines(
+        orjson.dumps(redact_event(event)[0].to_json()) + b"\n" for event in batch
+    )
     sys.stdout.buffer.flush()
     return ()
 

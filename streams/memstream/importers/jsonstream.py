@@ -22,7 +22,7 @@ _LOOKAHEAD = 256
 _WRAPPED = re.compile(rf'\{{\s*"(?:{"|".join(WRAPPERS)})"\s*:\s*\[')
 # Joined files leave a BOM between records, and old tools a Ctrl-Z at the end.
 _GAP = re.compile(r"[\s,\ufeff\x1a\x1e]*")
-_COLON = re.compile(r"\s*:\s*")
+_COLON = re.compile(r"\s*:?\s*")
 _INDENT = re.compile(r"[ \t]*")
 _OPENS_BLOCK = re.compile(r"\{[ \t]*\n")
 _DECODER = json.JSONDecoder()

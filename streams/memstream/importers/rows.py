@@ -13,7 +13,7 @@ from memstream.importers.dates import as_time
 from memstream.importers.messages import WITHHELD, known_role
 from memstream.importers.transcript import as_said
 
-_CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s*(?:[ap]m)?\s*(?:z|utc|[+-][\d:]+)?", re.IGNORECASE)
+_CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s*+(?:[ap]m)?\s*+(?:z|utc|[+-][\d:]+)?", re.IGNORECASE)
 
 Holders = dict[tuple[str, str], str]
 """For each scope and id, which row has it. One run's files share it."""

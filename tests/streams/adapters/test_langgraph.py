@@ -75,3 +75,12 @@ async def test_a_graph_remembers_between_runs(store):
 
     graph = StateGraph(State).add_node(visit).add_edge(START, "visit").compile(store=store)
     assert [(await graph.ainvoke({"visits": 0}))["visits"] for _ in range(3)] == [1, 2, 3]
+
+
+def test_a_value_comes_back_as_it_was_put_or_is_refused(store):
+    coin = {"token": "0x" + "A0b86991c6" * 4}
+    store.put(("coins",), "a", coin)
+    for value in ({"token": "a1B2" * 8}, {"note": "<private>7731</private>"}):
+        with pytest.raises(InvalidInput, match="unchanged"):
+            store.put(("coins",), "a", value)
+    assert store.get(("coins",), "a").value == coin

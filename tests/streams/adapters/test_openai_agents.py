@@ -91,3 +91,18 @@ async def test_items_past_an_events_limits_come_back_whole(session, embedded, sc
     assert all("7731" not in hit.text for hit in embedded.client.search(scope, "padlock").hits)
     assert [await session.pop_item() for _ in items] == items[::-1]
     assert embedded.client.stats(scope).hot == 0
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["Hello.", "It is <private>7731zq</private>"],
+        ["Hello. <private>It is", "7731zq"],
+        ["Hello.", "<private>" + "and so on, " * 2000 + "7731zq</private>"],
+    ],
+)
+async def test_private_text_is_stored_in_no_part(session, embedded, scope, texts):
+    content = [{"type": "input_text", "text": text} for text in texts]
+    await session.add_items([{"role": "user", "content": content}])
+    stored = embedded.client.session(scope, "s1").model_dump_json()
+    assert ("Hello." in stored, "7731zq" in stored) == (True, False)

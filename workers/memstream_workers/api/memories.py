@@ -37,6 +37,7 @@ async def send(
     caller: Who,
     wait: wire.Wait | None = None,
     revive: Annotated[bool, Query(description="False: a forgotten id stays forgotten.")] = True,
+    exact: Annotated[bool, Query(description="Refuse an event that masking would change.")] = False,
     after: Annotated[str | None, Query(description="A cursor for this one to include.")] = None,
     scope: Annotated[Name | None, Query(description="For CloudEvents that name none.")] = None,
 ) -> Response:
@@ -50,7 +51,9 @@ async def send(
     caller.require("write")
     if len(values) > wire.MAX_EVENTS:
         raise TooLarge(f"the request has too many events; the limit is {wire.MAX_EVENTS:,}")
-    result = await api.writing.send(caller, values, wait=wait, revive=revive, after=after)
+    result = await api.writing.send(
+        caller, values, wait=wait, revive=revive, exact=exact, after=after
+    )
     if not result.accepted:
         return JSONResponse(result.model_dump() | {"error": result.rejected[0].error}, 422)
     return reply(result)

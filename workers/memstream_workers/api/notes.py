@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar
 from fastapi import APIRouter, Query
 
 from memstream import notes as wire
-from memstream.errors import NotFound, Unavailable
+from memstream.errors import InvalidInput, NotFound, Unavailable
 from memstream.events import Event, Name
 from memstream.times import from_epoch
 from memstream_workers.api.dependencies import Api, Services, Who
@@ -153,6 +153,8 @@ async def _switches(api: Services, scope: Scope) -> wire.Switches:
 def _masked(api: Services, request: Written) -> Written:
     given = {name: value for name in ("text", "metadata") if (value := getattr(request, name))}
     event = api.writing.masked(Event.model_validate({"scope": request.scope, "text": ""} | given))
+    if request.text and not event.text:
+        raise InvalidInput("text: all of it is private, so there is nothing to store")
     return request.model_copy(update={name: getattr(event, name) for name in given})
 
 

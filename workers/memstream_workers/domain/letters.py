@@ -25,12 +25,20 @@ def _masked_value(value: bytes) -> bytes:
         document = loads(value)
         masked = redact_value(document)
     except (InvalidInput, RecursionError):
-        # Latin-1 takes any bytes there and back, and every pattern is of ASCII.
-        return str(redact_value(value.decode("latin-1"))).encode("latin-1")
+        return _as_bytes(redact_value(_as_text(value)))
     return value if masked == document else json.dumps(masked).encode()
 
 
 def _masked_header(name: str, value: bytes) -> bytes:
     """As a line, since a header's name is often all that tells a secret."""
-    line = redact_value(f"{name}: {redact_value(value.decode('latin-1'), name)}")
-    return str(line).removeprefix(f"{name}: ").encode("latin-1", "replace")
+    line = redact_value(f"{name}: {redact_value(_as_text(value), name)}")
+    return _as_bytes(line.removeprefix(f"{name}: "))
+
+
+def _as_text(value: bytes) -> str:
+    """Any bytes go there and back."""
+    return value.decode(errors="surrogateescape")
+
+
+def _as_bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")

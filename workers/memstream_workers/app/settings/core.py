@@ -52,7 +52,7 @@ class CoreSettings(Group):
         timedelta(seconds=30), description="How long a request waits for its write to be applied."
     )
     cache_bytes: int = Field(384 << 20, ge=1, description="The API's cache of scopes.")
-    redact: bool = Field(True, description="Mask keys and tokens in events.")
+    redact: bool = Field(True, description="Mask keys, tokens and passwords.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         "info", description="Of the process's own log."
     )

@@ -12,7 +12,6 @@ from msgspec.structs import replace
 from memstream import _operating as wire
 from memstream.errors import InvalidInput, NotFound, Unavailable
 from memstream.events import Event
-from memstream.redaction import redact_event
 from memstream.times import from_epoch
 from memstream_workers.apply.edit import content_digest
 from memstream_workers.domain.identity import DEFAULT_TENANT, Scope, digest, memory_key
@@ -20,6 +19,7 @@ from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import Address, DeadLetter
 from memstream_workers.domain.memory import Content, Origin
 from memstream_workers.domain.records import Accepted, pack_events
+from memstream_workers.domain.redacting import redacted
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
@@ -209,16 +209,13 @@ class Letters:
     def _accept(
         self, letter: DeadLetter, value: bytes | None, now: float
     ) -> tuple[Scope, Accepted]:
-        event = self._masked(self._read(letter, value))
+        event = redacted(self._read(letter, value), secrets=self.redact)
         # With its first offset, the event yields to any forget or rewrite that has come since.
         # The record's own timestamp was not kept, and zero lets the offset alone decide.
         origin = Origin(f"{letter.source}:{letter.partition}", letter.offset, 0.0)
         seed = f"{origin.source}:{origin.offset}:".encode() + letter.value
         content = Content.of(event, event.id or digest(seed))
         return Scope(self.tenant, event.scope), Accepted(content, now, origin)
-
-    def _masked(self, event: Event) -> Event:
-        return redact_event(event)[0] if self.redact else event
 
     async def _outcome(self, letter_id: str, scope: Scope, content: Content) -> wire.Replayed:
         def stored_digest(state: ScopeState) -> str | None:

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from memstream import wire
 from memstream.errors import Denied, InvalidInput
 from memstream.events import Event, parse_event
-from memstream.redaction import redact_event
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Content
 from memstream_workers.domain.records import Accepted, Addressed, Record
+from memstream_workers.domain.redacting import redacted
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.models.loader import ModelLoader
 from memstream_workers.scopes.feed import of_scopes, of_tenant
@@ -27,6 +27,7 @@ from memstream_workers.support import metrics
 
 # Up to this many are checked on the event loop, which is quicker than a hop to a thread.
 _INLINE_EVENTS = 8
+_NOT_EXACT = "it cannot be stored unchanged: it holds a secret, or text that is never recorded"
 
 
 @dataclass
@@ -52,6 +53,7 @@ class Writing:
         *,
         wait: wire.Wait | None = None,
         revive: bool = True,
+        exact: bool = False,
         after: str | None = None,
     ) -> wire.SendResult:
         """Each value is an Event, its decoded JSON, or the InvalidInput that decoding it gave."""
@@ -59,10 +61,10 @@ class Writing:
         earlier, started, now = from_cursor(after), time.perf_counter(), time.time()
         async with self.pacing.admitting(caller.tenant, len(values)) as thread:
             if len(values) <= _INLINE_EVENTS:
-                checked = self._check(caller, values, now)
+                checked = self._check(caller, values, now, exact)
             else:
                 async with thread:
-                    checked = await asyncio.to_thread(self._check, caller, values, now)
+                    checked = await asyncio.to_thread(self._check, caller, values, now, exact)
             metrics.EVENTS.labels("rejected").inc(len(checked.rejected))
             if checked.denied is not None and not checked.events:
                 raise checked.denied
@@ -89,7 +91,7 @@ class Writing:
             pending=not done,
         )
 
-    def _check(self, caller: Caller, values: Sequence[object], now: float) -> _Checked:
+    def _check(self, caller: Caller, values: Sequence[object], now: float, exact: bool) -> _Checked:
         checked = _Checked()
         scopes: dict[str, Scope] = {}
         for index, value in enumerate(values):
@@ -103,17 +105,15 @@ class Writing:
                 checked.rejected.append(wire.Rejection(index=index, error=str(error)))
                 checked.denied = error if isinstance(error, Denied) else checked.denied
                 continue
-            event = self.masked(event)
-            content = Content.of(event, event.id or uuid.uuid4().hex)
+            content = Content.of(self.masked(event), event.id or uuid.uuid4().hex)
+            if exact and (content.text, content.metadata) != (event.text, event.metadata):
+                checked.rejected.append(wire.Rejection(index=index, error=_NOT_EXACT))
+                continue
             checked.events.append((scopes[event.scope], Accepted(content, now)))
         return checked
 
     def masked(self, event: Event) -> Event:
-        if self.redact:
-            event, masked = redact_event(event)
-            for kind, count in masked.items():
-                metrics.SECRETS_MASKED.labels(kind).inc(count)
-        return event
+        return redacted(event, secrets=self.redact)
 
     async def _refined(self, events: Sequence[Addressed], deadline: float) -> bool:
         waiting: dict[Scope, set[str]] = {}

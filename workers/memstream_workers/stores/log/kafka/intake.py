@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
@@ -13,12 +12,12 @@ from msgspec.structs import replace
 
 from memstream.errors import InvalidInput, Unavailable
 from memstream.events import Event
-from memstream.redaction import redact_event
 from memstream_workers.domain.identity import Scope, digest
 from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import DeadLetter
 from memstream_workers.domain.memory import Content, Origin
 from memstream_workers.domain.records import MAX_BYTES, Accepted, Addressed, encoded_size
+from memstream_workers.domain.redacting import redacted
 from memstream_workers.stores.log.base import Forward
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.consumer import Postponed
@@ -26,7 +25,7 @@ from memstream_workers.stores.log.kafka.mapping import read_event, registry_of, 
 from memstream_workers.stores.log.kafka.options import KafkaSettings
 from memstream_workers.stores.log.kafka.reader import Message
 from memstream_workers.stores.log.kafka.tasks import persist
-from memstream_workers.support import faults, metrics
+from memstream_workers.support import faults
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +45,6 @@ async def source_names(broker: Broker, partitions: Collection[TopicPartition]) -
 class _Sorted:
     events: list[Addressed] = field(default_factory=list)
     letters: list[DeadLetter] = field(default_factory=list)
-    masked: Counter[str] = field(default_factory=Counter)
     postponed: Positions = field(default_factory=dict)
 
 
@@ -77,8 +75,6 @@ class Intake:
         batch = await asyncio.to_thread(self._sort, messages, names, now)
         await persist(lambda: self._forward(batch.events, now))
         await persist(lambda: self._bury(batch.letters))
-        for kind, count in batch.masked.items():
-            metrics.SECRETS_MASKED.labels(kind).inc(count)
         if batch.postponed:
             raise Postponed(batch.postponed)
         return {}
@@ -93,10 +89,7 @@ class Intake:
             try:
                 value = unframed(value, self._registry)
                 event = read_event(source, value, message.headers)
-                if self._redact:
-                    event, masked = redact_event(event)
-                    if masked:
-                        batch.masked.update(masked)
+                event = redacted(event, secrets=self._redact)
                 accepted = _accept(event, message, names[message.partition], now)
                 batch.events.append((scope_of(source.tenant, event.scope), accepted))
             except Unavailable as error:
