@@ -20,7 +20,7 @@ export interface MiddlewareOptions {
   onError?: (error: unknown) => void;
 }
 
-type Params = { prompt: Message[] };
+type Params = { prompt: Message[]; abortSignal?: AbortSignal | undefined };
 type Chunk = Part & { id?: string; delta?: string };
 
 /** For the AI SDK's `wrapLanguageModel`: adds the context to each call, and records the turn. */
@@ -88,21 +88,57 @@ export function memoryMiddleware(client: Client, options: MiddlewareOptions) {
       params: Params;
     }): Promise<R> {
       const result = await call.doStream();
+      const reader = result.stream.getReader();
       const reply = new Map<unknown, Part>();
-      const listener = new TransformStream<Chunk, Chunk>({
-        transform(chunk, controller) {
-          controller.enqueue(chunk);
-          if (chunk.type === "text-delta") {
-            const text = (reply.get(chunk.id)?.text ?? "") + chunk.delta;
-            reply.set(chunk.id, { type: "text", text });
-          } else if (chunk.type === "tool-call" || chunk.type === "tool-result") {
-            reply.set(chunk, chunk);
-          }
+      let recording: Promise<void> | undefined;
+
+      // Half a reply may say the opposite of the whole, so only what led to it is kept.
+      function cutShort(cause: unknown) {
+        const error = new Error("the stream ended early, so its reply was not recorded", { cause });
+        recording ??= record(call.params, []).then(() => onError(error));
+        return recording;
+      }
+
+      const signal = call.params.abortSignal;
+      let aborted = () => {};
+      const ended = () => signal?.removeEventListener("abort", aborted);
+
+      const stream = new ReadableStream<Chunk>({
+        start(controller) {
+          // A caller that aborts may neither read on nor cancel.
+          aborted = () => cutShort(signal?.reason).catch((error) => controller.error(error));
+          signal?.addEventListener("abort", aborted, { once: true });
         },
-        // Before the stream ends, since an edge runtime may stop as soon as it has.
-        flush: () => record(call.params, [...reply.values()]),
+        async pull(controller) {
+          const { done, value } = await reader.read().catch(async (error) => {
+            ended();
+            await cutShort(error);
+            throw error;
+          });
+          if (!done) {
+            gather(reply, value);
+            return controller.enqueue(value);
+          }
+          ended();
+          // Before the stream ends, since an edge runtime may stop as soon as it has.
+          recording ??= record(call.params, [...reply.values()]);
+          await recording;
+          controller.close();
+        },
+        async cancel(reason) {
+          ended();
+          await Promise.all([cutShort(reason), reader.cancel(reason)]);
+        },
       });
-      return { ...result, stream: result.stream.pipeThrough(listener) };
+      return { ...result, stream };
     },
   };
+}
+
+function gather(reply: Map<unknown, Part>, chunk: Chunk) {
+  if (chunk.type === "text-delta") {
+    reply.set(chunk.id, { type: "text", text: (reply.get(chunk.id)?.text ?? "") + chunk.delta });
+  } else if (chunk.type === "tool-call" || chunk.type === "tool-result") {
+    reply.set(chunk, chunk);
+  }
 }

@@ -134,3 +134,40 @@ test("the model answers while memory is down", async () => {
   assert.equal((await generateText({ model, prompt: "Hello." })).text, "Hi.");
   assert.equal(errors.length, 2);
 });
+
+for (const cut of ["fails", "is cancelled", "is aborted"]) {
+  test(`a stream that ${cut} is reported once, and the user's words are kept`, async () => {
+    const [scope, abort, errors] = [crypto.randomUUID(), new AbortController(), [] as unknown[]];
+    let [fail, heard] = [() => {}, () => {}];
+    const reported = new Promise<void>((resolve) => {
+      heard = resolve;
+    });
+    const source = new ReadableStream({
+      start(controller) {
+        controller.enqueue({ type: "text-delta", id: "t", delta: "Take 5" });
+        fail = () => controller.error(new Error("the line dropped"));
+      },
+    });
+    const onError = (error: unknown) => errors.push(error) && heard();
+    const model = wrapLanguageModel({
+      model: new MockLanguageModelV3({ doStream: { stream: source } }),
+      middleware: memoryMiddleware(client, { scope, session: "s", onError }),
+    });
+    const { stream } = await model.doStream({
+      prompt: [{ role: "user", content: [{ type: "text", text: "How much?" }] }],
+      abortSignal: abort.signal,
+    });
+    const reader = stream.getReader();
+    assert.equal((await reader.read()).value?.type, "text-delta");
+    if (cut === "fails") {
+      fail();
+      await assert.rejects(reader.read(), /the line dropped/);
+    } else if (cut === "is cancelled") {
+      await reader.cancel();
+    }
+    abort.abort();
+    await reported;
+    assert.deepEqual(await recorded(scope, "s"), ["user: How much?"]);
+    assert.match(errors.join(), /^Error: the stream ended early, so its reply was not recorded$/);
+  });
+}
