@@ -1,5 +1,6 @@
 # memstream as a cluster on one machine. It has no API keys and its passwords are public, so every
-# published port is on loopback. Scale a role with, for example, `--scale refine=3`.
+# published port is on loopback, and the only store with one is Kafka, which producers need.
+# Scale a role with, for example, `--scale refine=3`.
 name: memstream
 
 x-environment: &environment
@@ -27,7 +28,8 @@ x-worker: &worker
     dockerfile: infra/Dockerfile
   init: true
   restart: unless-stopped
-  stop_grace_period: 30s
+  # A process gives itself 40 seconds to finish its writes.
+  stop_grace_period: 1m
   environment: *environment
   volumes:
     - models:/home/memstream/.cache
@@ -68,6 +70,7 @@ services:
   kafka:
     image: apache/kafka:4.1.1
     restart: unless-stopped
+    stop_grace_period: 1m
     ports:
       - 127.0.0.1:9092:9092
     environment:
@@ -111,36 +114,36 @@ services:
       test: [CMD, etcdctl, endpoint, health]
 
   s3:
-    image: chrislusf/seaweedfs:4.18
+    build:
+      context: infra/compose
+      dockerfile: minio.Dockerfile
+    # conda-forge has no build for Arm.
+    platform: linux/amd64
     restart: unless-stopped
-    command:
-      - server
-      - -dir=/data
-      - -ip=127.0.0.1
-      - -master.telemetry=false
-      - -master.volumeSizeLimitMB=256
-      - -volume.max=0
-      - -s3
-      - -s3.ip.bind=0.0.0.0
-      - -s3.port=9000
-      - -s3.port.iceberg=0
-    ports:
-      - 127.0.0.1:9000:9000
+    command: [/old, server, /data, --address, ":9000"]
     environment:
-      AWS_ACCESS_KEY_ID: *s3-user
-      AWS_SECRET_ACCESS_KEY: *s3-password
+      MINIO_ROOT_USER: *s3-user
+      MINIO_ROOT_PASSWORD: *s3-password
+      MINIO_UPDATE: "off"
+      MINIO_BROWSER: "off"
+      # Its default lets every web page in. No page has this origin.
+      MINIO_API_CORS_ALLOW_ORIGIN: http://none.invalid
+      # It always syncs an object's bytes. This also syncs the rename that gives them their name.
+      MINIO_FS_OSYNC: "on"
+      # How often it empties its trash of deleted objects, from five minutes after it starts.
+      MINIO_API_DELETE_CLEANUP_INTERVAL: 5s
     volumes:
-      - s3:/data
+      - objects:/data
+      - s3:/old:ro
     healthcheck:
       <<: *probe
-      test: [CMD, wget, -qO-, "http://127.0.0.1:9000/healthz"]
+      test: [CMD, curl, -fsS, "http://127.0.0.1:9000/minio/health/cluster"]
 
   milvus:
     image: milvusdb/milvus:v2.6.4
     restart: unless-stopped
     command: [milvus, run, standalone]
-    ports:
-      - 127.0.0.1:19530:19530
+    stop_grace_period: 1m
     environment:
       ETCD_ENDPOINTS: etcd:2379
       MINIO_ADDRESS: s3:9000
@@ -202,5 +205,7 @@ volumes:
   kafka:
   milvus:
   models:
+  objects:
   prometheus:
+  # Where 0.2.0 kept its objects. It is mounted only to see that they have been moved.
   s3:

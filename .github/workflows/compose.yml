@@ -16,11 +16,18 @@ jobs:
         machine: [ubuntu-24.04, ubuntu-24.04-arm]
     runs-on: ${{ matrix.machine }}
     timeout-minutes: 45
+    env:
+      COMPOSE_FILE: docker-compose.yml:infra/compose/test-ports.yml
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
+      - name: Emulate x86 for MinIO
+        if: runner.arch == 'ARM64'
+        uses: docker/setup-qemu-action@v3
+        with:
+          platforms: amd64
       - name: Start the stack
         run: docker compose up --build --detach --wait --wait-timeout 600
       - name: Write and search through the containers

@@ -14,10 +14,12 @@ from pathlib import Path
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "memstream" / "stack"
 PACKAGES = {
-    "minio": "minio-server",
+    "minio": "minio-server=2025.01.20.14.49.07",
     "prometheus": "prometheus",
     "docker-compose": "docker-compose",
+    # These two only test the move of a Compose volume from 0.2.0.
     "weed": "seaweedfs=4.18",
+    "rclone": "rclone=1.73.3",
     "kubectl": "kubernetes-client",
 }
 PROGRAMS = (*PACKAGES, "promtool")

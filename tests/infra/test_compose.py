@@ -1,6 +1,5 @@
 """docker-compose.yml, as far as it can be checked without a Docker engine."""
 
-import json
 import os
 import re
 import subprocess
@@ -8,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from memstream_workers.app.process import _STOP_DEADLINE_S
 from memstream_workers.app.settings import Settings, load_settings
+from support.compose import compose_services
 from support.stack import Stack, program
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -17,10 +18,7 @@ ROLES = ("ingest", "refine", "tiering", "dreaming")
 
 @pytest.fixture(scope="module")
 def services():
-    command = [program("docker-compose"), "config", "--format", "json"]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)["services"]
+    return compose_services()
 
 
 def test_every_service_is_pinned_probed_and_on_loopback(services):
@@ -56,12 +54,26 @@ def test_the_environment_names_only_declared_settings(services):
     assert named - declared == set()
 
 
-def test_an_external_stack_points_at_these_services(services, tmp_path):
+def test_no_store_but_kafka_is_published(services):
+    published = {name for name, service in services.items() if "ports" in service}
+    assert published == {"api", "kafka", "prometheus", "grafana"}
+
+
+def test_our_processes_get_the_time_that_they_take_to_stop(services):
+    for name in ("api", *ROLES):
+        minutes, seconds = re.fullmatch(
+            r"(?:(\d+)m)?(\d+)s", services[name]["stop_grace_period"]
+        ).groups(0)
+        assert 60 * int(minutes) + int(seconds) > _STOP_DEADLINE_S
+
+
+def test_an_external_stack_points_at_these_services(tmp_path):
+    services = compose_services("test-ports.yml")
     with Stack(tmp_path, external=True) as stack:
         for name in ("kafka", "milvus", "s3", "prometheus"):
             (port,) = services[name]["ports"]
             assert int(port["published"]) == stack.ports["minio" if name == "s3" else name]
-        password = services["s3"]["environment"]["AWS_SECRET_ACCESS_KEY"]
+        password = services["s3"]["environment"]["MINIO_ROOT_PASSWORD"]
         assert stack.env("minio")["AWS_SECRET_ACCESS_KEY"] == password
 
 
