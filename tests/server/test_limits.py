@@ -13,6 +13,7 @@ from memstream_workers.stores.hot import milvus as tables
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.support.retry import until_available
 from memstream_workers.text.quick import INDEX_DIM
+from support.deployment import eventually
 
 pytestmark = pytest.mark.milvus
 
@@ -77,3 +78,18 @@ async def test_a_refused_index_stops_the_start_with_its_cause(milvus, monkeypatc
 def test_a_refused_write_is_no_outage(hot):
     with pytest.raises(SetupError, match="exceeds max length"):
         hot.rows.upsert([Row.of(f"{KEY}m{'0' * 200}.1", "head")])
+
+
+def test_a_compaction_that_is_asked_for_rewrites_the_deleted_rows_away(milvus):
+    hot = HotStore(milvus, f"t{uuid.uuid4().hex}", None)
+    hot.open()
+    rows = [Row.of(f"{KEY}m{n}.1", "head", "Said.") for n in range(10)]
+    hot.rows.upsert(rows)
+    hot.rows.delete(row.key for row in rows[1:])
+
+    def rows_in_files():
+        return milvus.client.get_collection_stats(hot.rows.name)["row_count"]
+
+    hot.rows.ask_to_compact()
+    eventually(lambda: rows_in_files() == 1, 90, 1)
+    assert [row.key for row in hot.rows.scan(KEY, bodies=False)[0]] == [rows[0].key]
