@@ -16,7 +16,8 @@ import numpy as np
 from scipy.optimize import minimize
 
 from memstream_workers.domain.identity import memory_key
-from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.domain.memory import Content, Header, PackedMemory
+from memstream_workers.domain.packing import pack
 from memstream_workers.evaluation.recall import Question, find_sets
 from memstream_workers.index.index import Index
 from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
@@ -26,9 +27,9 @@ from memstream_workers.ranking.ranking import Ranking
 
 SEED = 0
 LIMIT = 10
-# The first look's weight in the loss is fixed, for short turns and for long. Left free, it drops
+# The first stage's weight in the loss is fixed, for short turns and for long. Left free, it drops
 # keywords, which the labelled sets can spare and texts in other scripts cannot.
-FIRST_LOOK = {"short": 0.08, "long": 0.3}
+FIRST_STAGE = {"short": 0.08, "long": 0.3}
 # An answer is good enough among the first hits, so its rivals count for less than in a softmax.
 RIVALS = 1 / 40
 RIDGE = 0.001
@@ -46,7 +47,7 @@ class Case:
         ranking = Ranking([self.index], self.query, UNWEIGHTED)
         places, pool = ranking.shortlist.places, ranking.pool
         self.measures = ranking.shortlist.measures()
-        self.first_look = ranking.shortlist.first_look
+        self.first_stage = ranking.shortlist.first_stage
         self.turns = {1: "short", 0: "long"}.get(ranking.shortlist.brevity)
         if np.median(np.bincount(pool.sessions)[pool.sessions]) <= LIMIT // 2:
             self.turns = None
@@ -84,11 +85,9 @@ def read_cases(labelled, model, cache):
     memories = {}
     for n, (event, content) in enumerate(zip(labelled.events, contents, strict=True), 1):
         header = Header(memory_key(content.id), n, n, "", 0, 0)
-        memory = Memory(header, content, known["memory", content.text])
+        memory = PackedMemory(header, content, pack(known["memory", content.text]))
         memories.setdefault(event.scope, []).append(memory)
-    indexes = {scope: Index() for scope in memories}
-    for scope, index in indexes.items():
-        index.put(memories[scope])
+    indexes = {scope: Index.of(own) for scope, own in memories.items()}
     for question in labelled.questions:
         now, until = (moment and moment.timestamp() for moment in (question.now, question.until))
         query = Query(question.query, now or 0, until=until, deep=known["query", question.query])
@@ -97,8 +96,8 @@ def read_cases(labelled, model, cache):
 
 def fit(cases):
     return {
-        turns: _fit([c for c in cases if c.turns == turns], FIRST_LOOK[turns])
-        for turns in FIRST_LOOK
+        turns: _fit([c for c in cases if c.turns == turns], FIRST_STAGE[turns])
+        for turns in FIRST_STAGE
     }
 
 
@@ -109,7 +108,7 @@ def _fit(cases, unit):
         return {}
     names = list(cases[0].measures)
     measures = _padded([np.stack([case.measures[name] for name in names], 1) for case, _ in rows])
-    start = unit * _padded([case.first_look for case, _ in rows])
+    start = unit * _padded([case.first_stage for case, _ in rows])
     answers = _padded([answer for _, answer in rows])
     rivals = RIVALS * _padded([case.rivals for case, _ in rows])
     shares = np.array([case.share for case, _ in rows]) / len(cases)
@@ -145,7 +144,7 @@ def left_out(cases, name):
 
 
 def report(cases):
-    print("| Set | First look alone | Each conversation left out | Gain, 95% interval |")
+    print("| Set | First stage alone | Each conversation left out | Gain, 95% interval |")
     print("|---|---|---|---|")
     random = np.random.default_rng(SEED)
     for name in dict.fromkeys(case.labelled for case in cases):

@@ -31,7 +31,7 @@ from memstream_workers.domain.records import (
 )
 from memstream_workers.evaluation.recall import LabelledSet
 from memstream_workers.models.deep import DeepModel
-from memstream_workers.scopes import hot_pieces
+from memstream_workers.scopes import index_files
 from memstream_workers.services.caller import Caller
 
 _SESSION_TURNS = 20
@@ -107,7 +107,7 @@ async def fill(folder: Path, haystack: Haystack, shapes: dict[str, tuple[int, in
             for some in chunked(listings, 100):
                 await parts.submitter.submit(*some)
             # As the tiering role does, once a scope is quiet.
-            await asyncio.to_thread(hot_pieces.renew, parts.store, scope.key)
+            await asyncio.to_thread(index_files.renew, parts.store, scope.key)
         await parts.trimmer.trim(await parts.log.acked())
         for task in tasks:
             task.cancel()

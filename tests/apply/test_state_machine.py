@@ -13,10 +13,13 @@ from msgspec.structs import replace
 
 from memstream.errors import Unavailable
 from memstream_workers.domain import identity
+from memstream_workers.domain.packing import pack
 from memstream_workers.domain.records import AddSegment, Forget, Revise, SetSwitches
 from memstream_workers.roles.ingest import owned
+from memstream_workers.scopes import index_files
 from support.bench import DAY, Crash, vectors_of
 from support.decoding import files_holding
+from support.samples import memories_in
 
 IDS = [f"m{n}" for n in range(9)]
 SESSIONS = ["s1", "s2", "s3"]
@@ -183,15 +186,19 @@ class Machine:
         bench = self.bench
         await bench.settle()
         if afresh:
-            self._compare(bench.store.load(bench.scope, bodies=True))
+            state = bench.store.load(bench.scope, bodies=True)
+            assert not state.unreadable
+            self._compare(state.memories.values())
             if self.model:
                 head, tiers = await bench.scope_meta(), [m.tier for m in self.model.values()]
                 assert (head.hot, head.cold) == (tiers.count("hot"), tiers.count("cold"))
-        await bench.parts.services.recall.views.state(bench.scope, self._compare)
+        recall = bench.parts.services.recall
+        found, status = await recall.read([bench.scope], None, lambda i: memories_in(*i))
+        assert not status.partial
+        self._compare(found)
 
-    def _compare(self, state):
-        assert not state.unreadable
-        live = [s for s in state.memories.values() if not s.header.expired(self.clock.now)]
+    def _compare(self, memories):
+        live = [s for s in memories if not s.header.expired(self.clock.now)]
         found = {
             s.content.id: (s.content.text, s.tier, s.header.pinned, s.header.touched)
             for s in live
@@ -201,7 +208,8 @@ class Machine:
         assert found == {id_: (m.event["text"], m.tier, m.pinned, m.touched) for id_, m in expected}
         said = {token for text, *_ in found.values() for token in TOKEN.findall(text)}
         for stored in live:
-            assert stored.deep in (None, vectors_of(stored.content.text))
+            deep = stored.deep if isinstance(stored.deep, bytes | None) else pack(stored.deep)
+            assert deep in (None, vectors_of(stored.content.text))
             assert said.issuperset(TOKEN.findall(repr(stored.content)))
 
 
@@ -230,6 +238,7 @@ WEIGHTS = {
 async def test_any_history_matches_the_model(bench, seed, monkeypatch):
     if seed % 2:
         monkeypatch.setattr(owned, "HUGE", 3)
+        monkeypatch.setattr(index_files, "LARGE", 3)
     machine = Machine(bench, seed)
     for number in range(STEPS):
         (step,) = machine.rng.choices(list(WEIGHTS), list(WEIGHTS.values()))

@@ -8,9 +8,18 @@ import pytest
 
 from memstream_workers.domain.chunks import chunk_spans
 from memstream_workers.domain.packing import pack, unit_rows, unpack
-from memstream_workers.index.index import Index
-from memstream_workers.text.quick import QuickEmbedder
-from support.samples import NOW, filler, found, index_of, memory, search
+from support.samples import (
+    NOW,
+    filler,
+    found,
+    index_of,
+    memories_in,
+    memory,
+    positions,
+    put,
+    remove,
+    search,
+)
 
 WORDS = ["kiln", "fuse", "dock", "Ann", "ERR_7", "钥匙", "paint", "glaze", "the", "clay", "van"]
 
@@ -30,22 +39,28 @@ def random_memory(rng):
         layer=rng.choice(["episode"] * 5 + ["note", "summary"]),
         deep=rng.choice([None, vectors(rng.randrange(999), len(chunk_spans(text)))]),
     )
-    # Equal versions must not leave the order to chance either.
-    return replace(one, header=msgspec.structs.replace(one.header, version=rng.randrange(5)))
+    # Equal times and versions must not leave the order to chance either.
+    return replace(one, header=msgspec.structs.replace(one.header, edited_from=rng.randrange(3)))
+
+
+def moved(one):
+    """The same text in a later row, which has lost its vectors and gained in importance."""
+    header = msgspec.structs.replace(one.header, position=next(positions), importance=0.9)
+    return replace(one, header=header, deep=None)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_results_depend_only_on_the_set_of_memories(seed):
-    rng, index, held = random.Random(seed), Index(), {}
+    rng, index, held = random.Random(seed), index_of(), {}
     for step in range(60):
         if rng.random() < 0.3:
             keys = rng.sample(sorted(held), rng.randint(0, len(held)))
-            index.remove([*keys, "unknown"])
+            remove(index, [*map(held.get, keys), memory("unknown", "")])
             held = {key: one for key, one in held.items() if key not in keys}
         else:
-            batch = [random_memory(rng) for _ in range(rng.randint(0, 8))]
-            batch += [replace(one, deep=None, tier="cold") for one in list(held.values())[:2]]
-            index.put(batch)
+            batch = list(map(moved, list(held.values())[:2]))
+            batch += [random_memory(rng) for _ in range(rng.randint(0, 8))]
+            put(index, *batch)
             held |= {one.header.key: one for one in batch}
         fresh = index_of(*rng.sample(list(held.values()), len(held)))
         asked = " ".join(rng.sample(WORDS, 3))
@@ -58,35 +73,31 @@ def test_results_depend_only_on_the_set_of_memories(seed):
         )
         assert ours == theirs
         assert len(index) == len(held)
-        assert {m.header.key: m.tier for m in index.memories()} == {
-            key: one.tier for key, one in held.items()
-        }
+        assert {m.header for m in memories_in(index)} == {one.header for one in held.values()}
 
 
-def test_only_new_text_is_analysed(monkeypatch):
-    old = filler()
+def test_what_queries_share_outlasts_a_move_but_not_an_expiry():
+    old = [*filler(), memory("brief", "a new kiln", header={"expires": NOW + 1})]
     index = index_of(*old)
-    embedded, embed = [], QuickEmbedder.embed
-    monkeypatch.setattr(
-        QuickEmbedder, "embed", lambda self, texts: embedded.extend(texts) or embed(self, texts)
-    )
-    index.put([replace(old[0], tier="cold", deep=vectors(0)), memory("new", "a new kiln")])
-    assert embedded == ["a new kiln"]
-    assert found(index, "kiln")[0] == "new"
-    assert index.get(old[0].header.key).tier == "cold"
+    assert found(index, "kiln")[0] == "brief"
+    rows = index.derived["row"]
+    put(index, moved(old[0]))
+    assert found(index, "kiln")[0] == "brief" and index.derived["row"] is rows
+    assert "brief" not in found(index, "kiln", clock=NOW + 1)
+    assert found(index, "kiln")[0] == "brief"
 
 
 def test_a_memory_comes_back_with_its_stored_vectors():
     stored = pack(vectors(0))
     one = memory("a", "kiln", deep=unpack(stored))
     index = index_of(one)
-    back = index.get(one.header.key)
+    (back,) = memories_in(index)
     assert (back.header, back.content, pack(back.deep)) == (one.header, one.content, stored)
-    assert index.get("unknown") is None
+    assert index.get([memory("unknown", "").header.key]) == []
 
 
 @pytest.mark.parametrize(("scopes", "size"), [(1, 2000), (300, 2)])
-def test_nbytes_is_honest_and_falls_with_removals(scopes, size):
+def test_nbytes_is_honest(scopes, size):
     def build():
         stored = msgspec.msgpack.encode([(m.header, m.content) for m in filler(size, session="s")])
         one = memory("", "")
@@ -101,5 +112,3 @@ def test_nbytes_is_honest_and_falls_with_removals(scopes, size):
     used = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert 0.8 < sum(index.nbytes for index in indexes) / used < 1.4
-    indexes[0].remove([m.header.key for m in indexes[0].memories()])
-    assert indexes[0].nbytes < 5000

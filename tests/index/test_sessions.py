@@ -3,7 +3,7 @@ import pytest
 from memstream.errors import InvalidInput
 from memstream_workers.index.index import Index
 from memstream_workers.index.sessions import list_sessions, read_session
-from support.samples import NOW, index_of, memory
+from support.samples import NOW, index_of, memory, put, remove
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def test_sessions_are_listed_newest_first_in_pages(index):
         ("c", 0, 2, 5, None),
         ("b", 0, 2, 5, "Relining"),
     ]
-    index.put([memory("new", "hi", session="e")])
+    put(index, memory("new", "hi", session="e"))
     rest = list_sessions(index, clock=NOW, limit=2, cursor=first.cursor)
     assert ([s.name for s in rest.items], rest.cursor) == (["a"], None)
 
@@ -30,7 +30,7 @@ def test_sessions_are_listed_newest_first_in_pages(index):
 def test_a_cursor_outlives_the_turn_that_it_follows(index):
     first = read_session(index, "b", clock=NOW, limit=3)
     assert [m.content.id for m in first.items] == ["b0", "b1", "b2"]
-    index.remove([m.header.key for m in first.items])
+    remove(index, first.items)
     rest = read_session(index, "b", clock=NOW, limit=2, cursor=first.cursor)
     assert ([m.content.id for m in rest.items], rest.cursor) == (["b3", "b4"], None)
 

@@ -9,7 +9,18 @@ from hypothesis import strategies as st
 from memstream_workers.index.index import Index
 from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
 from memstream_workers.ranking.ranking import rank
-from support.samples import DAY, NOW, filler, found, index_of, memory, query, search
+from support.samples import (
+    DAY,
+    NOW,
+    filler,
+    found,
+    index_of,
+    memories_in,
+    memory,
+    query,
+    remove,
+    search,
+)
 
 
 @pytest.fixture(scope="module")
@@ -50,7 +61,7 @@ def test_keywords_match_across_spellings(text, asked):
 def test_odd_queries_and_empty_scopes(asked):
     index = index_of(memory("only", "Kiln 3 was relined"), memory("end", "", session="s"))
     assert all(math.isfinite(hit.score) for hit in search(index, asked, half_life_s=1e-320))
-    index.remove([m.header.key for m in index.memories()])
+    remove(index, memories_in(index))
     assert search(index, asked) == search(Index(), asked) == rank([], query(asked)) == []
 
 

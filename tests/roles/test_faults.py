@@ -17,7 +17,7 @@ from memstream_workers.domain.chunks import chunk_spans
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.packing import pack, unit_rows
 from memstream_workers.domain.records import DeepVectors, Refined, Restore
-from memstream_workers.scopes import excerpts
+from memstream_workers.scopes import index_files
 from memstream_workers.scopes.store import Store
 from memstream_workers.services.admin.backup import archive
 from memstream_workers.services.caller import Caller
@@ -177,7 +177,7 @@ async def test_a_key_that_ends_in_a_newline_is_refused_and_a_stored_one_is_harml
     lines = [archive.Start(archive.FORMAT), archive.Forgotten("s", [key], 0)]
     with pytest.raises(InvalidInput, match="line 2"):
         await bench.restore(archive.Encoder().lines(lines))
-    monkeypatch.setattr(excerpts, "BIG", 1)
+    monkeypatch.setattr(index_files, "LARGE", 1)
     await bench.send({"id": "a", "text": "One."})
     await bench.append(Restore, forgotten=[(0, [key])])
     forgotten = await bench.state(lambda state: few_forgotten(state, 0))

@@ -29,6 +29,8 @@ from memstream_workers.domain.records import (
 from memstream_workers.roles.ingest.writer import Writer
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.reading import IndexCache
+from support.samples import memories_in
 
 pytestmark = pytest.mark.milvus
 
@@ -149,12 +151,11 @@ def test_a_replay_from_the_start_changes_nothing(stage, settings, batch):
 def mirror_of(stage, confirmed_at):
     news = ChangeFeed()
     news.on_confirmed(confirmed_at, {})
-    mirror = ScopeCache(stage.store, news, 1 << 30, indexed=True)
+    mirror = IndexCache(stage.store, news, 1 << 30)
 
     async def texts():
-        return await mirror.views(
-            [stage.scope], lambda views: {m.content.text for m in views[0].index.memories()}
-        )
+        found, _ = await mirror.read([stage.scope], {stage.scope: None}, lambda i: memories_in(*i))
+        return {memory.content.text for memory in found}
 
     return news, texts
 
@@ -365,7 +366,7 @@ async def test_a_worker_learns_that_a_stale_compaction_dropped_some_vectors(stag
     stage.write("a", "first")
     news = ChangeFeed()
     news.on_confirmed(time.monotonic() + 3600, {})
-    headers = ScopeCache(stage.store, news, 1 << 30, indexed=False)
+    headers = ScopeCache(stage.store, news, 1 << 30)
     (stored,) = await headers.state(stage.scope, lambda state: list(state.memories.values()))
     without_vectors = stage.segment()
 

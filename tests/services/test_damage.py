@@ -23,18 +23,18 @@ async def verify(bench, *, abandon=False):
     return await bench.verify(abandon=abandon)
 
 
-@pytest.mark.parametrize("cache_bytes", [1 << 20, 1], ids=["cached", "too big to cache"])
+@pytest.mark.parametrize("large_from", [1000, 1], ids=["small", "large"])
 @pytest.mark.parametrize("damage", ["missing", "corrupt", "injected"])
-async def test_a_search_says_that_it_is_partial(bench, segment, damage, cache_bytes, monkeypatch):
+async def test_a_search_says_that_it_is_partial(bench, segment, damage, large_from, monkeypatch):
     monkeypatch.setattr("memstream_workers.scopes.cache._RETRY_PARTIAL_S", 0)
-    monkeypatch.setattr("memstream_workers.scopes.excerpts._RETRY_PARTIAL_S", 0)
+    monkeypatch.setattr("memstream_workers.scopes.index_files.LARGE", large_from)
     intact = segment.read_bytes()
     bench.bucket.away = damage == "injected"
     if damage == "missing":
         segment.unlink()
     elif damage == "corrupt":
         segment.write_bytes(intact[:100] + bytes([intact[100] ^ 1]) + intact[101:])
-    await bench.restart(cache_bytes=cache_bytes)
+    await bench.restart()
     result = await bench.search("spare")
     assert [hit.id for hit in result.hits] == ["hot"]
     assert result.partial and damage in result.warnings[0]

@@ -101,7 +101,7 @@ async def test_forgets_that_later_ones_cover_leave_no_rows(bench):
 
 async def test_a_scope_larger_than_the_caches_stays_while_others_are_used(bench, monkeypatch):
     monkeypatch.setattr(owned, "_MAX_BYTES", 20_000)
-    bench.parts.headers.shelf.max_bytes = 20_000
+    bench.parts.headers.lru.max_bytes = 20_000
     big, small = bench.scope, Scope(bench.scope.tenant, f"{bench.scope.name}-small")
     await bench.send(*events(big.name, 100))
     loads, load_all = [], Store.load_all

@@ -8,7 +8,7 @@ import pytest
 
 from memstream_workers.domain import records
 from memstream_workers.roles.ingest.writer import Writer
-from memstream_workers.scopes import excerpts
+from memstream_workers.scopes import index_files
 from memstream_workers.scopes.store import Store
 from memstream_workers.services.tiering import sweep_schedule
 from memstream_workers.services.tiering.sweep_schedule import SweepSchedule
@@ -77,7 +77,7 @@ async def test_late_rows_are_reported_and_erased(
 async def test_a_big_scope_is_read_after_a_forget_only_if_a_late_row_is_there(
     bench, lite, secret, monkeypatch, late
 ):
-    monkeypatch.setattr(excerpts, "BIG", 2)
+    monkeypatch.setattr(index_files, "LARGE", 2)
     monkeypatch.setattr(
         sweep_schedule, "_around", lambda *_: iter(())
     )  # It is not this scope's turn.

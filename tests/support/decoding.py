@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from memstream_workers.stores.cold import annex
+from memstream_workers.stores.cold import segment_index
 
 
 def files_holding(folder, *needles):
@@ -27,10 +27,10 @@ def _forms(path):
     data = path.read_bytes()
     yield data
     with suppress(ValueError):
-        yield annex.unsealed(data)
-    if ends := annex.ends(data):
-        edges = [ends[0], *annex.blocks_of(data, *ends).starts.tolist()]
-        yield from (annex.unsealed(data[start:end]) for start, end in pairwise(edges))
+        yield segment_index.unsealed(data)
+    if ends := segment_index.ends(data):
+        edges = [ends[0], *segment_index.blocks_of(data, *ends).starts.tolist()]
+        yield from (segment_index.unsealed(data[start:end]) for start, end in pairwise(edges))
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         yield _strings(pq.ParquetFile(pa.BufferReader(data)).read())
     elif data.startswith(b"\xff\xff\xff\xff"):

@@ -4,7 +4,8 @@ import itertools
 from datetime import UTC, datetime
 
 from memstream_workers.domain.identity import memory_key
-from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.domain.memory import Content, Header, Memory, PackedMemory
+from memstream_workers.domain.packing import pack
 from memstream_workers.index.index import Index
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import rank
@@ -12,11 +13,11 @@ from memstream_workers.ranking.ranking import rank
 DAY = 86400
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC).timestamp()  # A Wednesday.
 
-_versions = itertools.count(1)
+positions = itertools.count(1)
 
 
 def memory(id, text, *, time=NOW - DAY, deep=None, layer="episode", header=None, **content):
-    version = next(_versions)
+    version = next(positions)
     head = Header(memory_key(id), version, version, "", NOW, NOW, layer, **(header or {}))
     return Memory(head, Content(id, text, time, **content), deep)
 
@@ -31,10 +32,27 @@ def filler(count=50, **content):
     ]
 
 
+def packed(one):
+    return PackedMemory(one.header, one.content, None if one.deep is None else pack(one.deep))
+
+
 def index_of(*memories):
-    index = Index()
-    index.put(memories)
-    return index
+    return Index.of(list(map(packed, memories)))
+
+
+def put(index, *memories):
+    index.put(list(map(packed, memories)))
+    index.settle()
+
+
+def remove(index, memories):
+    index.kill(index.find(one.header.key for one in memories))
+
+
+def memories_in(index):
+    """Every live one, of any layer, with its vectors."""
+    index.bodies.fetch(rows := index.in_order(index.rows["alive"]))
+    return list(map(index.bodies.memory, rows.tolist()))
 
 
 def query(text, **options):

@@ -44,7 +44,6 @@ async def sessions(
         [caller.scope(scope, "read")],
         after,
         lambda indexes: list_sessions(indexes[0], clock=time.time(), limit=limit, cursor=page),
-        lambda big: big.for_sessions(limit, page, time.time()),
     )
     listed = [
         wire.Session(
@@ -77,9 +76,6 @@ async def session(
         lambda indexes: read_session(
             indexes[0], session, clock=time.time(), limit=limit, cursor=page
         ),
-        lambda big: big.outline(session),
     )
-    # A big scope's outline has no texts.
-    whole, _ = await api.recall.by_keys(owner, [memory.header.key for memory in found.items])
-    memories = [present.memory(owner, memory) for memory in whole]
+    memories = [present.memory(owner, memory) for memory in found.items]
     return reply(wire.SessionPage(memories=memories, next=found.cursor, **dict(status)))

@@ -27,8 +27,8 @@ from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.refine import Refiner
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.excerpts import Excerpts
 from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import join
 from memstream_workers.scopes.submitter import Submitter
@@ -44,8 +44,8 @@ from memstream_workers.services.admin.waiting import WaitingEvents
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.notes.dreaming.heeding import Heeding
 from memstream_workers.services.read.recall import Recall
+from memstream_workers.services.tiering.indexing import Indexer
 from memstream_workers.services.tiering.passes import Tiering
-from memstream_workers.services.tiering.sketching import Sketcher
 from memstream_workers.services.tiering.sweep_schedule import SweepSchedule
 from memstream_workers.services.tiering.sweeping import Sweeper
 from memstream_workers.services.write.pacing import Pacing
@@ -70,7 +70,7 @@ class Parts:
         self.feed = ChangeFeed()
         self.submitter = Submitter(log, self.feed, settings.wait_timeout.total_seconds())
         self.directory = Directory(store.hot, self.feed, log)
-        self.headers = ScopeCache(store, self.feed, _HEADER_CACHE_BYTES, indexed=False)
+        self.headers = ScopeCache(store, self.feed, _HEADER_CACHE_BYTES)
         """Scopes without their texts, for background work."""
         self.model = ModelLoader(settings.model, store.hot.model)
         self.readers = Readers(note_encoder_of(settings))
@@ -99,7 +99,7 @@ class Parts:
     @cached_property
     def services(self) -> Services:
         settings, submitter, headers = self.settings, self.submitter, self.headers
-        views = ScopeCache(self.store, self.feed, settings.cache_bytes, indexed=True)
+        indexes = IndexCache(self.store, self.feed, settings.cache_bytes)
         touches = Touches(self.log, self.rules.policy.touch_every_s)
         read = partial(read_letter, settings.sources, registry=registry_of(settings))
         activity = Activity(time.time())
@@ -108,9 +108,7 @@ class Parts:
             writing=Writing(
                 submitter, headers, self.model, Pacing(submitter), activity, settings.redact
             ),
-            recall=Recall(
-                views, Excerpts(views), headers, self.directory, submitter, touches, self.model
-            ),
+            recall=Recall(indexes, headers, self.directory, submitter, touches, self.model),
             scope_stats=ScopeStats(self.directory, headers, self.model),
             dreamer=self.dreamer,
             readers=self.readers,
@@ -148,10 +146,10 @@ class Parts:
 
     async def run_tiering(self) -> None:
         owns, every_s = await self.log.join("tiering"), self.settings.tier_every.total_seconds()
-        self.feed.subscribe(sketcher := Sketcher(self.store, owns))
+        self.feed.subscribe(indexer := Indexer(self.store, owns))
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(tiering.run(self.tiering, owns, every_s))
-            tasks.create_task(sketcher.run())
+            tasks.create_task(indexer.run())
 
     async def run_dreaming(self) -> None:
         owns, schedule = await self.log.join("dreaming"), schedule_of(self.settings)

@@ -14,8 +14,10 @@ from memstream_workers.context.draft import Draft, Entry
 from memstream_workers.context.entries import Entries
 from memstream_workers.context.history import History
 from memstream_workers.domain.memory import Content, Memory, Vectors
+from memstream_workers.index.columns import Mask
 from memstream_workers.index.index import Index
-from memstream_workers.ranking.pool import Mask, Pool
+from memstream_workers.index.segment import keys_of
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import Ranking
 from memstream_workers.text.tokens import count_tokens
@@ -36,6 +38,8 @@ _FULL_ENTRIES = 3
 _RECENT_SESSIONS = 5
 _MAX_TURNS = 20
 _MAX_NOTES = 2000
+_MAX_RECENT = 2000
+"""In a huge scope, a filter on metadata looks among this many memories for recent sessions."""
 # Filling stops after this many entries in a row did not fit.
 _MISSES = 6
 _LEAST_TOKENS = 12
@@ -114,6 +118,9 @@ class _Builder:
         self._pool = pool = ranking.pool
         self._entry_tokens = max(_MIN_ENTRY_TOKENS, int(max_tokens * _ENTRY_SHARE))
         times, spoken = pool.column("time"), pool.column("size") > 0
+        current = pool.labelled("session", [] if session is None else [session])
+        newest = np.argsort(times, kind="stable")[-_MAX_RECENT:]
+        ranking.admit(np.r_[newest, np.flatnonzero(current | ~pool.episodes)])
         notes = ~pool.episodes & spoken & (layers is None or "note" in layers)
         passing = pool.episodes & spoken & ranking.wanted & query.covers(times)
         self._episodes = episodes = passing & (layers is None or "episode" in layers)
@@ -122,9 +129,9 @@ class _Builder:
         timely = ranking.wanted & replace(query, until=None).covers(times)
         self._notes = notes & ~constraints & _with_drawn(pool, timely, passing, notes)
         self._constraints = ranking.best(constraints, int(constraints.sum()))
+        pool.load(self._constraints)
         self._entries = Entries(ranking, query, self._draft, episodes | self._notes | constraints)
 
-        current = pool.labelled("session", [] if session is None else [session])
         self._earlier = episodes & ~current
         own = recap.latest_sessions(pool, episodes & current, len(indexes))
         self._turns = sorted(flatten(own), key=times.__getitem__)[::-1][:_MAX_TURNS]
@@ -228,6 +235,7 @@ class _Builder:
     def _best_notes(self, among: Mask) -> list[int]:
         relevant = self._ranking.relevant | (not self._query.text.strip())
         best = self._ranking.best(self._notes & among & relevant, _MAX_NOTES)
+        self._pool.load(best)
         return list(filterfalse(self._history.is_about_another, best)) if self._history else best
 
     def _add_notes(self, notes: Iterable[int], floor: int) -> None:
@@ -281,8 +289,11 @@ def _with_drawn(pool: Pool, wanted: Mask, episodes: Mask, notes: Mask) -> Mask:
     """A note passes the filters by itself, or by an episode that it was drawn from."""
     if not len(doubtful := np.flatnonzero(notes & ~wanted)):
         return wanted
-    keys = {(pool.source[at], pool.header(at).key) for at in np.flatnonzero(episodes).tolist()}
     passing = wanted.copy()
-    for at in doubtful.tolist():
-        passing[at] = any((pool.source[at], key) in keys for key, _ in pool.header(at).sources)
+    pairs = list(zip(doubtful.tolist(), pool.entries(doubtful), strict=True))
+    for number, index in enumerate(pool.indexes):
+        sources = {at: dict(e.header.sources) for at, e in pairs if pool.source[at] == number}
+        places = pool.places_of(number, list(flatten(sources.values())))
+        keys = set(keys_of(index.rows, pool.row[places[episodes[places]]]))
+        passing[list(sources)] = [not keys.isdisjoint(own) for own in sources.values()]
     return passing

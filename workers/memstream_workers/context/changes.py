@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
+from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.note import Statement
-from memstream_workers.index.index import UNSEARCHED, Index
+from memstream_workers.index.index import Index
+from memstream_workers.index.segment import UNSEARCHED
 from memstream_workers.ranking.pool import Pool
 from memstream_workers.text.terms import terms
 
@@ -25,10 +25,11 @@ class Changes:
         self._pool = pool
         self._by_episode: dict[tuple[int, str], Change] = {}
         self._by_note: dict[int, list[Change]] = {}
-        notes = np.flatnonzero(~pool.episodes).tolist()
         for number, index in enumerate(pool.indexes):
             if retired := _retired(index, clock):
-                places = {pool.content(at).id: at for at in notes if pool.source[at] == number}
+                keys = [memory_key(old.successor) for old in retired.values() if old.successor]
+                pool.load(notes := pool.places_of(number, keys))
+                places = {pool.content(at).id: at for at in notes[~pool.episodes[notes]].tolist()}
                 for old in retired.values():
                     self._add(number, old, retired, places)
 
@@ -42,9 +43,8 @@ class Changes:
     def told_in(self, note: int) -> int | None:
         """The last episode that a note was drawn from."""
         pool, sources = self._pool, self._pool.header(note).sources
-        episode = pool.indexes[pool.source[note]].get(sources[-1][0]) if sources else None
-        alike = np.flatnonzero(pool.column("time") == episode.time).tolist() if episode else []
-        return next((at for at in alike if episode and pool.header(at) is episode.header), None)
+        places = pool.places_of(pool.source.item(note), [key for key, _ in sources[-1:]])
+        return places.item(0) if len(places) else None
 
     def echoed_in(self, at: int) -> list[Change]:
         """Those whose old value an episode seems to repeat, as a reply to it does."""
@@ -84,7 +84,7 @@ class Changes:
 
 def _retired(index: Index, clock: float) -> dict[str, Statement]:
     table = index.rows
-    mask = table["alive"] & (table["layer"] == UNSEARCHED) & (table["expires"] > clock)
-    rows = np.flatnonzero(mask & (table["session"] == 0) & (table["size"] > 0))
-    contents = (index.entry(row)[1] for row in rows.tolist())
+    mask = index.shown(clock) & (table["layer"] == UNSEARCHED)
+    rows = index.in_order(mask & (table["session"] == 0) & (table["size"] > 0))
+    contents = (memory.content for memory in index.bodies.scan(rows))
     return {c.id: Statement.of(c) for c in contents if "internal" in c.metadata}

@@ -9,8 +9,8 @@ from memstream_workers.context import lines
 from memstream_workers.context.bulk import cut_json
 from memstream_workers.context.changes import Change, Changes
 from memstream_workers.context.draft import Draft, Entry, gist
+from memstream_workers.index.columns import Mask
 from memstream_workers.index.sessions import summaries, title_of
-from memstream_workers.ranking.pool import Mask
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import Ranking
 from memstream_workers.ranking.turns import Turns, is_result, is_spoken
@@ -112,7 +112,7 @@ class Entries:
             first = next((at for at in turns[:5] if pool.content(at).role == "user"), turns[0])
             texts, quoted = [(pool.content(first).text, 48)], [first]
         else:
-            summary = index.memory(row)
+            summary = index.bodies.memory(row)
             texts = [(summary.content.text, 200), (title_of(summary) or summary.content.text, 60)]
             quoted = turns
         if any(map(self._changes.of_episode, quoted)):

@@ -7,12 +7,13 @@ from itertools import islice
 import numpy as np
 from more_itertools import roundrobin
 
+from memstream_workers.index.columns import Mask
+from memstream_workers.ranking import vectors
 from memstream_workers.ranking.keywords import Keywords
-from memstream_workers.ranking.pool import Mask, Pool
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.ranking import Ranking
 from memstream_workers.ranking.threads import HOPS, Thread
 from memstream_workers.ranking.turns import Turns, is_spoken
-from memstream_workers.ranking.vectors import deep_cosines, quick_cosines
 from memstream_workers.text.links import beside
 from memstream_workers.text.questions import is_question
 from memstream_workers.text.quick import quick_embedder
@@ -72,7 +73,7 @@ class History:
             # Vectors see little in a record of many fields, though it holds every word asked for.
             literal = relevant & Keywords(pool, self._words).holding_all()
             best = list(dict.fromkeys([*best[:1], *self._ranking.best(literal, _LITERAL), *best]))
-        for number, at in enumerate(best):
+        for number, at in enumerate(pool.reading(best)):
             yield at
             if number < _FOLLOWED_HITS and is_spoken(content := pool.content(at)):
                 update = None if is_question(content.text) else _update(pool, at, allowed)
@@ -92,7 +93,7 @@ class History:
 
     def _nearby(self, at: int, step: int, role: str) -> int | None:
         """How a short session began, or ended: its furthest turn in a role that says something."""
-        turns = self._turns.walk(at, step, _SHORT_SESSION + 1)
+        turns = self._pool.walk(at, step, _SHORT_SESSION + 1)
         for turn in reversed(turns) if len(turns) <= _SHORT_SESSION else ():
             content = self._pool.content(turn)
             if content.role == role and is_spoken(content) and len(terms(content.text)) > 3:
@@ -124,7 +125,7 @@ class History:
         thread = self._named
         if not thread.has_kinds:
             return False
-        for turn in (at, *self._turns.walk(at, -1, 4)):
+        for turn in (at, *self._pool.walk(at, -1, 4)):
             if turn in thread.links:
                 return False
             if thread.strangers(turn):
@@ -136,10 +137,12 @@ def _update(pool: Pool, at: int, allowed: Mask) -> int | None:
     """The latest of the few later memories that speak of the same matter."""
     memory = pool.memory(at)
     if memory.deep is not None:
-        cosines = deep_cosines(pool, memory.deep[0])[0]
+        cosines = pool.best_chunk(vectors.cosines(pool, "deep", memory.deep[0]))
+        cosines *= vectors.refined(pool, memory.deep[0])
     else:
-        cosines = quick_cosines(pool, quick_embedder().embed([memory.content.text[:800]])[0])
-    cosines, times = pool.best_chunk(cosines), pool.column("time")
+        (vector,) = quick_embedder().embed([memory.content.text[:800]])
+        cosines = pool.best_chunk(vectors.cosines(pool, "quick", vector))
+    times = pool.column("time")
     later = np.flatnonzero(allowed & (times > times[at]) & (cosines >= _SAME_MATTER))
     later = later[(pool.sessions[later] != pool.sessions[at]) | (pool.sessions[later] == 0)]
     nearest = later[np.argsort(cosines[later])[-2:]]

@@ -6,7 +6,8 @@ from collections import Counter
 import numpy as np
 
 from memstream_workers.domain.memory import Vectors
-from memstream_workers.ranking.pool import Mask, Pool
+from memstream_workers.index.columns import Mask
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.turns import is_spoken
 from memstream_workers.text.questions import holds_question
@@ -87,6 +88,7 @@ def latest_sessions(pool: Pool, among: Mask, count: int) -> list[list[int]]:
 def telling_first(pool: Pool, turns: list[int]) -> list[int]:
     """How a session began and ended, then the turns that add most, and its tools last."""
     turns = turns[: _MAX_TURNS // 4] + turns[_MAX_TURNS // 4 :][-_MAX_TURNS:]
+    pool.load(turns)
     words = {
         at: set(terms(content.text[:600]).tolist())
         for at in turns

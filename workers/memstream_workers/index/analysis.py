@@ -1,45 +1,63 @@
-"""What is worked out from memories' texts before they can be ranked."""
+"""What is worked out from memories before they can be ranked.
 
-from collections.abc import Iterator, Sequence
+A long text is cut into chunks of a few sentences. Each chunk has its own terms and vectors.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 from more_itertools import constrained_batches
 
 from memstream_workers.domain.chunks import Span, chunk_spans
 from memstream_workers.domain.memory import Content, Vectors
+from memstream_workers.domain.packing import unpack
 from memstream_workers.support.turns import give_way
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import Terms, terms_of_each
 
-# A few milliseconds' work, whose scratch memory stays in the processor's cache.
+# A few milliseconds of work, whose scratch memory stays in the processor's cache.
 _CHARS_AT_ONCE = 1 << 15
 
 
 class Analysis(NamedTuple):
-    """Of consecutive memories. All but `chunks` are of their chunks, end to end."""
+    """Of at least one memory. All but `spans` describe the memories' chunks, end to end."""
 
-    chunks: list[int]
-    """How many each memory has."""
-    spans: list[Span]
+    spans: list[list[Span]]
+    """For each memory, where its chunks lie in its text."""
     terms: Terms
     lengths: list[int]
-    """In terms."""
+    """How many terms each chunk has."""
     quick: Vectors
 
 
-def analysed(contents: Sequence[Content]) -> Iterator[Analysis]:
+def analyse(contents: Sequence[Content]) -> Analysis:
+    spans, terms, lengths, quick = [], [], [], []
     for run in constrained_batches(contents, _CHARS_AT_ONCE, get_len=_scratch, strict=False):
         give_way()
-        counts, spans, texts, worded = [], [], [], []
+        texts, worded = [], []
         for content in run:
-            own = chunk_spans(text := content.text)
-            counts.append(len(own))
-            spans += own
+            spans.append(own := chunk_spans(text := content.text))
             texts += [text[start:end] for start, end in own]
             worded += texts[-len(own) :]
             if content.tool:
                 worded[-len(own)] = f"{content.tool} {worded[-len(own)]}"
-        yield Analysis(counts, spans, *terms_of_each(worded), quick_embedder().embed(texts))
+        found, counts = terms_of_each(worded)
+        terms.append(found)
+        lengths += counts
+        quick.append(quick_embedder().embed(texts))
+    return Analysis(spans, np.concatenate(terms), lengths, np.concatenate(quick))
+
+
+def deep_vectors(packed: Sequence[bytes], chunks: Sequence[int]) -> Vectors:
+    """Memories' stored vectors, end to end. A memory gets exactly one for each of its chunks."""
+    give_way()
+    return np.concatenate(
+        [
+            own if len(own) == count else np.resize(own, (count, own.shape[1]))
+            for own, count in zip(map(unpack, packed), chunks, strict=True)
+        ]
+    )
 
 
 def _scratch(content: Content) -> int:

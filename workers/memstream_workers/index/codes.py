@@ -21,7 +21,8 @@ _AT_ONCE = 16384
 def encode(vectors: Vectors, planes: int = _PLANES) -> tuple[Codes, Vectors]:
     """The codes of unit vectors, and the scale of each that leaves its cosines unbiased."""
     dim, half = vectors.shape[1], 2 ** (planes - 1)
-    vectors = np.pad(vectors, ((0, 0), (0, -dim % 64)))
+    if dim % 64:
+        vectors = np.pad(vectors, ((0, 0), (0, -dim % 64)))
     levels = np.floor(vectors * np.float32(dim**0.5 / _STEPS[planes])).clip(-half, half - 1)
     # Padding would add to every product, so the query's alternates in sign.
     if planes == _QUERY_PLANES:
@@ -31,6 +32,11 @@ def encode(vectors: Vectors, planes: int = _PLANES) -> tuple[Codes, Vectors]:
     bits = [np.packbits(numbers & (1 << plane), axis=1) for plane in range(planes)]
     codes = np.stack(bits).view("<u8").transpose(0, 2, 1)
     return codes, ((own > 0) / np.maximum(own, 1e-9)).astype(np.float32)
+
+
+def fits(codes: NDArray[np.uint64], vector: Vectors) -> bool:
+    """Whether there are codes, and they are of vectors as long as this one."""
+    return codes.ndim == 3 and codes.shape[1] == -(-len(vector) // 64)
 
 
 def cosines(codes: Codes, scales: Vectors, vector: Vectors) -> Vectors:

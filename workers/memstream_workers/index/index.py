@@ -1,284 +1,279 @@
-"""One scope's memories, laid out in arrays for ranking."""
+"""One scope's index: its segments joined into columns, and a mask of the rows that are live.
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
-from operator import attrgetter
+A row is one stored copy of a memory, and owns consecutive chunks. Rows are only ever appended. A
+row dies when a later copy replaces it or a forget hides it, by the rule of `domain/state.py`.
+"""
+
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-import orjson
-from numpy.typing import NDArray
+from more_itertools import map_reduce
+from numpy.typing import ArrayLike, NDArray
 
-from memstream_workers.domain.memory import Content, Header, Memory, Place, Tier, Vectors
-from memstream_workers.domain.packing import quantise
-from memstream_workers.index.analysis import Analysis, analysed
-from memstream_workers.index.postings import Ints, Postings, ranges
-from memstream_workers.index.whole import Whole
-from memstream_workers.text.quick import DIM
-
-EPISODE, NOTE, UNSEARCHED = range(3)
-LAYERS = {"episode": EPISODE, "note": NOTE, "summary": UNSEARCHED}
-LABELS = ("session", "kind", "role", "actor", "agent", "tool")
-"""Fields of `Content` that are held as numbers. Zero stands for None."""
-
-_ROW = np.dtype(
-    [
-        ("time", "f8"),
-        ("expires", "f8"),
-        ("version", "u8"),
-        ("importance", "f4"),
-        ("first_chunk", "i4"),
-        ("chunks", "i4"),
-        ("size", "i4"),
-        *((label, "i4") for label in LABELS),
-        ("layer", "i1"),
-        ("alive", "?"),
-        ("refined", "?"),
-        ("judged", "?"),
-    ],
-    align=True,
-)
-_CHUNK = np.dtype(
-    [("row", "i4"), ("span", "i4", 2), ("terms", "i4"), ("quick_scale", "f4"), ("deep_scale", "f4")]
+from memstream_workers.domain.memory import Memory, PackedMemory, Place
+from memstream_workers.domain.policy import SEGMENT_ROWS
+from memstream_workers.domain.rows import Tombstone
+from memstream_workers.index import codes
+from memstream_workers.index.analysis import analyse, deep_vectors
+from memstream_workers.index.bodies import HOT, Bodies, Storage
+from memstream_workers.index.columns import Columns, Ints, Mask
+from memstream_workers.index.postings import Postings
+from memstream_workers.index.segment import (
+    ROW,
+    IndexSegment,
+    Profile,
+    key_starts,
+    keys_of,
+    packed_tags,
 )
 
-_labels_of = attrgetter(*LABELS)
-# Measured with tracemalloc: Python's own objects, beyond the strings counted one by one.
-_INDEX_BYTES = 1300
-_MEMORY_BYTES = 750
-_LABEL_BYTES = 150
+_STORED = {name: ROW[name] for name in ROW.names or ()}
+# A cold row is at a `slot` of its `source`. A hot row's `slot` is its number of parts in Milvus,
+# and `deep_parts` is that of the row with its deep vectors, if there is one.
+_LOCATION = {"source": "i4", "slot": "i4", "deep_parts": "u2"}
+# A row is `lost` while its body cannot be read.
+_ROWS = _STORED | _LOCATION | {"first_chunk": "i4", "alive": "?", "lost": "?"}
+_CODES = {"quick": "u8", "deep": "u8", "quick_scale": "f4", "deep_scale": "f4"}
+_CHUNKS = _CODES | {"length": "u2", "held": "i4"}
+# These can change while a memory's text stays the same.
+_AMENDED = ("position", "shown_until", "importance", "judged", "source", "slot", "lost")
 
-Entry = tuple[Header, Content, Tier]
+_INDEX_BYTES, _LABEL_BYTES = 8000, 200
+_SPARE_ROWS = 1000
 
 
 class Index:
     """Not thread-safe: even a search needs the caller's lock.
 
-    A memory is a row, and owns consecutive chunks. Rows are appended, marked dead, and swept out
-    once half are dead. Vectors are kept as int8 only, so a memory comes back as a new object whose
-    `deep` is rounded as it is in storage.
-
-    The attributes without an underscore are for the rest of this package to read.
+    Add segments in any order, and call `settle` before reading.
     """
 
-    def __init__(self) -> None:
-        self.entries: list[Entry | None] = []
-        self.rows: NDArray[Any] = np.zeros(0, _ROW)
-        self.chunks: NDArray[Any] = np.zeros(0, _CHUNK)
-        self.quick: NDArray[np.int8] = np.zeros((0, DIM), np.int8)
-        self.deep: NDArray[np.int8] = np.zeros((0, 0), np.int8)
+    def __init__(self, storage: Storage | None = None) -> None:
+        self.rows, self.chunks = Columns(_ROWS), Columns(_CHUNKS)
         self.postings = Postings()
-        self.labels: dict[str, int] = {}
-        self.whole: Whole | None = None
-        """Set if this holds only an excerpt of its scope."""
-        self._row_of: dict[str, int] = {}
-        self._order: Ints = np.zeros(0, np.intp)
-        self.chunk_count = self._dead_chunks = self._ordered_rows = self._object_bytes = 0
+        self.bodies = Bodies(self.rows, self.chunks, storage)
+        self.sessions: dict[str | None, int] = {None: 0}
+        self.profiles: dict[Profile, int] = {}
+        self.derived: dict[str, Any] = {}
+        """What readers have worked out from the live rows. A change to those empties it."""
+        self._tags = Columns({"tag": "u8"})
+        self._precedence = {HOT: -1}
+        self._order: Ints = np.zeros(0, np.int32)
+        self._settled = self._ordered = 0
+
+    @classmethod
+    def of(cls, memories: Sequence[PackedMemory]) -> "Index":
+        index = cls()
+        index.put(memories)
+        index.settle()
+        return index
 
     def __len__(self) -> int:
-        return len(self._row_of)
+        """The number of live rows."""
+        return int(np.count_nonzero(self.rows["alive"]))
 
     @property
     def nbytes(self) -> int:
-        """An estimate that includes the memories' text."""
-        arrays = (self.rows, self.chunks, self.quick, self.deep, self._order, self.postings)
-        objects = _INDEX_BYTES + self._object_bytes + _LABEL_BYTES * len(self.labels)
-        return objects + sum(array.nbytes for array in arrays)
+        """An estimate, which includes the resident bodies."""
+        parts = (self.rows, self.chunks, self.postings, self.bodies, self._tags, self._order)
+        size = sum(getattr(part, "nbytes", 0) for part in (*parts, *self.derived.values()))
+        return _INDEX_BYTES + size + _LABEL_BYTES * (len(self.sessions) + 2 * len(self.profiles))
 
-    def get(self, key: str) -> Memory | None:
-        row = self._row_of.get(key)
-        return None if row is None else self.memory(row)
+    @property
+    def is_worn(self) -> bool:
+        """Whether so many rows are dead that it pays to build the index again."""
+        live = len(self)
+        return len(self.rows) > 1.5 * live + (_SPARE_ROWS if live else 0)
 
-    def memories(self) -> Iterator[Memory]:
-        """Oldest first, of every layer. Finish iterating before the next change."""
-        return map(self.memory, self.order().tolist())
+    def reserve(self, memories: int) -> None:
+        self.rows.reserve(memories + memories // 64)
+        self.chunks.reserve(memories + memories // 64)
 
-    def put(self, memories: Sequence[Memory]) -> None:
-        """Add or replace by key. An unchanged version is not analysed again."""
-        fresh: list[Memory] = []
-        known: dict[int, Memory] = {}
-        for memory in {memory.header.key: memory for memory in memories}.values():
-            row = self._row_of.get(memory.header.key)
-            if row is not None and self._unchanged(row, memory):
-                self._object_bytes -= _weigh(*self.entry(row)[:2])
-                known[row] = memory
-            else:
-                self._kill(memory.header.key)
-                fresh.append(memory)
-        if known:
-            self._refresh(np.array(list(known)), list(known.values()))
-        if fresh:
-            self._append(fresh)
-        self._sweep()
+    def add(
+        self, segment: IndexSegment, slots: ArrayLike = 0, source: int = HOT, precedence: int = -1
+    ) -> Ints:
+        """Returns the new rows. Of two copies at one position, more `precedence` wins."""
+        rows, chunks, counts = self.rows, self.chunks, segment.rows["chunks"]
+        self._precedence[source] = precedence
+        new, at = rows.extend(len(segment.rows)), chunks.extend(len(segment.lengths))
+        for name in _STORED:
+            rows[name][new] = segment.rows[name]
+        rows["session"][new] = _numbers(self.sessions, segment.sessions)[segment.rows["session"]]
+        rows["profile"][new] = _numbers(self.profiles, segment.profiles)[segment.rows["profile"]]
+        rows["alive"][new], rows["source"][new], rows["slot"][new] = True, source, slots
+        rows["first_chunk"][new] = at.start + np.cumsum(counts) - counts
+        self._tags.set("tag", self._tags.extend(len(segment.tags)), segment.tags)
+        self.postings.add(at.start, segment.postings)
+        chunks["length"][at], chunks["quick_scale"][at] = segment.lengths, segment.quick_scales
+        chunks.set("quick", at, segment.quick)
+        refined = new.start + np.flatnonzero(segment.rows["refined"])
+        self._set_deep(refined, segment.deep, segment.deep_scales)
+        return np.arange(new.start, new.stop)
 
-    def remove(self, keys: Iterable[str]) -> None:
-        """Unknown keys are ignored."""
-        for key in keys:
-            self._kill(key)
-        self._sweep()
+    def put(
+        self,
+        memories: Sequence[PackedMemory],
+        slots: ArrayLike = 0,
+        source: int = HOT,
+        precedence: int = -1,
+    ) -> None:
+        """Index memories, and keep their bodies if there is room. The rest is as for `add`."""
+        slots = np.broadcast_to(slots, len(memories))
+        for start in range(0, len(memories), SEGMENT_ROWS):
+            run = slice(start, start + SEGMENT_ROWS)
+            found = analyse([memory.content for memory in memories[run]])
+            rows = self.add(IndexSegment.of(memories[run], found), slots[run], source, precedence)
+            if self.bodies.nbytes <= self.bodies.room:
+                self.bodies.keep(rows, memories[run], found)
 
-    def entry(self, row: int) -> Entry:
-        entry = self.entries[row]
-        assert entry is not None, "the row is dead"
-        return entry
+    def refine(self, vectors: Mapping[tuple[str, int], tuple[bytes, int]]) -> None:
+        """Take in rows of deep vectors: by key and version, each with its number of parts."""
+        rows = self.find(key for key, _ in vectors)
+        pairs = zip(rows.tolist(), self.versions(rows), strict=True)
+        if found := {row: vectors[version] for row, version in pairs if version in vectors}:
+            rows, (packed, parts) = np.array(list(found)), zip(*found.values(), strict=True)
+            deep = deep_vectors(packed, self.rows["chunks"][rows].tolist())
+            self.rows["deep_parts"][rows] = parts
+            self._set_deep(rows, *codes.encode(deep))
+            self.bodies.refine(rows, deep)
 
-    def memory(self, row: int) -> Memory:
-        header, content, tier = self.entry(row)
-        deep = None
-        if self.rows["refined"][row]:
-            at = self.chunks_of(row)
-            deep = self.deep[at] * self.chunks["deep_scale"][at, None]
-        return Memory(header, content, deep, tier)
+    def _set_deep(self, rows: Ints, deep: codes.Codes, scales: NDArray[Any]) -> None:
+        if len(rows):
+            self.chunks.set("deep", at := self.bodies.chunks_of(rows), deep)
+            self.chunks["deep_scale"][at], self.rows["refined"][rows] = scales, True
+            self.derived.pop("refined", None)
+
+    def kill(self, rows: Ints) -> None:
+        if (self.rows["alive"][rows] & (rows < self._settled)).any():
+            self.derived.clear()
+        self.rows["alive"][rows] = False
+        for row in self.bodies.entries.keys() & rows.tolist():
+            self.bodies.put(row, None)
+
+    def set_lost(self, lost: Mask) -> None:
+        self.rows["lost"][:] = lost
+        self.derived.clear()
+
+    def bury(self, positions: Mapping[str, int]) -> None:
+        """Hide each key's versions up to its position."""
+        rows = self.find(positions)
+        through = np.array([positions[key] for key in keys_of(self.rows, rows)], np.uint64)
+        self.kill(rows[self.rows["version"][rows] <= through])
+
+    def bury_tagged(self, rules: Sequence[Tombstone]) -> None:
+        """Hide the versions, up to each rule's position, that carry all of its tags."""
+        if not rules:
+            return
+        tags, versions = self._tags["tag"], self.rows["version"]
+        at = np.flatnonzero(np.isin(tags, packed_tags([t for r in rules for t in r.tags or ()])))
+        owners = np.cumsum(self.rows["tags"]).searchsorted(at, "right")
+        pairs = np.stack([tags[at], owners.astype(np.uint64)], 1)[self.rows["alive"][owners]]
+        carrying = map_reduce(pairs.tolist(), lambda pair: pair[0], lambda pair: pair[1], set)
+        for rule in rules:
+            each = [carrying.get(tag, set()) for tag in packed_tags(rule.tags or ()).tolist()]
+            rows = np.fromiter(set.intersection(*each) if each else range(len(versions)), np.intp)
+            self.kill(rows[versions[rows] <= rule.position])
+
+    def settle(self) -> None:
+        """Leave one live row for each memory that was added."""
+        if self._settled < len(self.rows):
+            self._keep_latest(self._holding(self.rows["key"][self._settled :]))
+            if self.rows["alive"][self._settled :].any():
+                self.derived.clear()
+            self._settled = len(self.rows)
+
+    def _keep_latest(self, among: Ints) -> None:
+        rows = self.rows
+        ordered = np.sort(rows["key"][among])
+        if not len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            return
+        among = among[np.isin(rows["key"][among], repeated)]
+        precedence = np.array([self._precedence[each] for each in rows["source"][among].tolist()])
+        ranks = (-among, precedence, *(rows[n][among] for n in ("position", "key_end", "key")))
+        among = among[np.lexsort(ranks)[::-1]]
+        keys, ends = rows["key"][among], rows["key_end"][among]
+        leads = np.r_[True, (keys[1:] != keys[:-1]) | (ends[1:] != ends[:-1])]
+        winners, group = among[leads], np.cumsum(leads) - 1
+        # A memory that has only moved keeps its first row, so that `derived` stays true.
+        alike = [rows[n][among] == rows[n][winners[group]] for n in ("version", "layer", "time")]
+        keepers, is_same = winners.copy(), np.all(alike, axis=0)
+        np.minimum.at(keepers, group[is_same], among[is_same])
+        self._move(keepers[keepers != winners], winners[keepers != winners])
+        self.kill(among[among != keepers[group]])
+
+    def _move(self, old: Ints, new: Ints) -> None:
+        """Give old rows the headers and locations of later copies of the same texts."""
+        rows, chunks, bodies = self.rows, self.chunks, self.bodies
+        if any((rows[name][old] != rows[name][new]).any() for name in ("shown_until", "lost")):
+            self.derived.clear()
+        for name in (*_AMENDED, "refined"):
+            self.derived.pop(name, None)
+        # A row of deep vectors in Milvus serves every copy that has no vectors of its own.
+        keeps = (rows["deep_parts"][old] > 0) & ~rows["refined"][new]
+        for one, other, keeps_vectors in zip(old.tolist(), new.tolist(), keeps, strict=True):
+            is_whole = one in bodies.entries or not keeps_vectors
+            bodies.put(one, bodies.entries.get(other) if is_whole else None)
+        for name in _AMENDED:
+            rows[name][old] = rows[name][new]
+        old, new = old[~keeps], new[~keeps]
+        for name in ("refined", "deep_parts"):
+            rows[name][old] = rows[name][new]
+        old, new = bodies.chunks_of(old), bodies.chunks_of(new)
+        for name in ("held", "deep", "deep_scale"):
+            chunks[name][..., old] = chunks[name][..., new]
+
+    def find(self, keys: Iterable[str]) -> Ints:
+        """The live rows of these memories, in no order."""
+        if not (wanted := set(keys)):
+            return np.zeros(0, np.intp)
+        rows = self._holding(key_starts(list(wanted)))
+        held: Mask = np.array([key in wanted for key in keys_of(self.rows, rows)], bool)
+        return rows[held]
+
+    def _holding(self, starts: NDArray[np.uint64]) -> Ints:
+        """The live rows whose keys start so, and by chance a few more."""
+        sieve = np.zeros(1 << min(len(starts).bit_length() + 12, 22), bool)
+        sieve[starts.view(np.int64) & len(sieve) - 1] = True
+        passing: Mask = sieve.take(self.rows["key"].view(np.int64) & len(sieve) - 1)
+        return np.flatnonzero(passing & self.rows["alive"])
+
+    def versions(self, rows: Ints) -> list[tuple[str, int]]:
+        pairs = zip(keys_of(self.rows, rows), self.rows["version"][rows].tolist(), strict=True)
+        return list(pairs)
+
+    def get(self, keys: Sequence[str]) -> list[Memory]:
+        """Those that the scope holds, in the order asked, whether or not they are shown."""
+        rows = self.find(keys)
+        found = {m.header.key: m for m in self.bodies.scan(rows[~self.rows["lost"][rows]])}
+        return [found[key] for key in keys if key in found]
 
     def place(self, row: int) -> Place:
-        header = self.entry(row)[0]
-        return float(self.rows["time"][row]), header.order, header.key
+        (key,) = keys_of(self.rows, slice(row, row + 1))
+        return float(self.rows["time"][row]), int(self.rows["order"][row]), key
 
-    def chunks_of(self, row: int) -> slice:
-        first = int(self.rows["first_chunk"][row])
-        return slice(first, first + int(self.rows["chunks"][row]))
+    def shown(self, clock: float) -> Mask:
+        """The rows that a reader may see: those that are live, and neither expired nor hidden."""
+        rows = self.rows
+        shown: Mask = rows["alive"] & ~rows["lost"] & (rows["shown_until"] > clock)
+        return shown
 
-    def order(self) -> Ints:
-        """The live rows by their `Place`: the same whatever the order of writes."""
-        if self._ordered_rows < len(self.entries) or len(self._order) != len(self):
-            rows = np.append(self._order, np.arange(self._ordered_rows, len(self.entries)))
+    def in_order(self, among: Mask) -> Ints:
+        """These live rows by their `Place`, which does not depend on the order of writes."""
+        if self._ordered < len(self.rows):
+            rows = np.r_[self._order, self._ordered : len(self.rows)].astype(np.int32)
             rows = rows[self.rows["alive"][rows]]
-            # Nearly sorted already, which makes a stable sort linear.
-            rows = rows[np.lexsort((self.rows["version"][rows], self.rows["time"][rows]))]
-            times, versions = self.rows["time"][rows], self.rows["version"][rows]
-            tied = (times[1:] == times[:-1]) & (versions[1:] == versions[:-1])
-            for start, last in np.flatnonzero(np.diff(np.r_[False, tied, False])).reshape(-1, 2):
-                run = rows[start : last + 1]
-                run[:] = sorted(run.tolist(), key=lambda row: self.entry(row)[0].key)
-            self._order, self._ordered_rows = rows, len(self.entries)
-        return self._order
-
-    def _unchanged(self, row: int, memory: Memory) -> bool:
-        header, content, _ = self.entry(row)
-        return (
-            (header.version, header.layer) == (memory.header.version, memory.header.layer)
-            and self.rows["time"][row] == memory.time
-            and content == memory.content
-        )
-
-    def _append(self, memories: Sequence[Memory]) -> None:
-        first_row, first_chunk = len(self.entries), self.chunk_count
-        self.rows = _grown(self.rows, first_row + len(memories))
-        self._reserve_chunks(first_chunk + len(memories))
-        terms, lengths = [], []
-        for found in analysed([memory.content for memory in memories]):
-            done = len(self.entries) - first_row
-            self._append_run(memories[done : done + len(found.chunks)], found)
-            terms.append(found.terms)
-            lengths += found.lengths
-        self.postings.add(first_chunk, np.concatenate(terms), lengths)
-
-    def _reserve_chunks(self, count: int) -> None:
-        self.chunks = _grown(self.chunks, count)
-        self.quick = _grown(self.quick, count)
-        self.deep = _grown(self.deep, count)
-
-    def _append_run(self, memories: Sequence[Memory], found: Analysis) -> None:
-        new = np.arange(len(self.entries), len(self.entries) + len(memories))
-        at = slice(self.chunk_count, self.chunk_count + len(found.spans))
-        self._reserve_chunks(at.stop)
-        self.chunk_count = at.stop
-        self.chunks["row"][at] = np.repeat(new, found.chunks)
-        self.chunks["span"][at] = found.spans
-        self.chunks["terms"][at] = found.lengths
-        self.quick[at], self.chunks["quick_scale"][at] = quantise(found.quick)
-
-        rows = self.rows[new[0] : new[-1] + 1]
-        headers, contents = [m.header for m in memories], [m.content for m in memories]
-        rows["time"] = [memory.time for memory in memories]
-        rows["version"] = [header.order for header in headers]
-        rows["layer"] = [LAYERS[header.layer] for header in headers]
-        rows["size"] = [len(content.text) for content in contents]
-        rows["chunks"], rows["alive"] = found.chunks, True
-        rows["first_chunk"] = at.start + np.cumsum(found.chunks) - found.chunks
-        labels = [[self._label(name) for name in _labels_of(content)] for content in contents]
-        for label, column in zip(LABELS, zip(*labels, strict=True), strict=True):
-            rows[label] = column
-        self.entries += [None] * len(memories)
-        self._row_of.update(zip((header.key for header in headers), new.tolist(), strict=True))
-        self._refresh(new, memories)
-
-    def _refresh(self, rows: Ints, memories: Sequence[Memory]) -> None:
-        """Store whatever can change within a version."""
-        for row, memory in zip(rows.tolist(), memories, strict=True):
-            self.entries[row] = (memory.header, memory.content, memory.tier)
-            self._object_bytes += _weigh(memory.header, memory.content)
-        headers = [memory.header for memory in memories]
-        self.rows["expires"][rows] = [np.inf if h.expires is None else h.expires for h in headers]
-        self.rows["importance"][rows] = [header.importance for header in headers]
-        self.rows["judged"][rows] = [bool(header.votes) for header in headers]
-        self.rows["refined"][rows] = False
-        pairs = zip(rows.tolist(), (memory.deep for memory in memories), strict=True)
-        refined = [(row, deep) for row, deep in pairs if deep is not None and deep.size]
-        for dim, alike in groupby(refined, lambda pair: pair[1].shape[1]):
-            self._refine(dict(alike), dim)
-
-    def _refine(self, vectors: dict[int, Vectors], dim: int) -> None:
-        if dim != self.deep.shape[1]:
-            # Another model's vectors are never compared with these.
-            self.deep = np.zeros((len(self.chunks), dim), np.int8)
-            self.rows["refined"] = False
-        rows = list(vectors)
-        counts = self.rows["chunks"][rows]
-        fitted = [
-            deep if len(deep) == count else np.resize(deep, (count, dim))
-            for deep, count in zip(vectors.values(), counts.tolist(), strict=True)
-        ]
-        at = ranges(self.rows["first_chunk"][rows], counts)
-        self.deep[at], self.chunks["deep_scale"][at] = quantise(np.concatenate(fitted))
-        self.rows["refined"][rows] = True
-
-    def _label(self, name: str | None) -> int:
-        return 0 if name is None else self.labels.setdefault(name, len(self.labels) + 1)
-
-    def _kill(self, key: str) -> None:
-        row = self._row_of.pop(key, None)
-        if row is not None:
-            self._object_bytes -= _weigh(*self.entry(row)[:2])
-            self.entries[row] = None
-            self.rows["alive"][row] = False
-            self._dead_chunks += int(self.rows["chunks"][row])
-
-    def _sweep(self) -> None:
-        if self._dead_chunks * 2 <= self.chunk_count:
-            return
-        self.rows = self.rows[self.rows["alive"]]
-        sizes = self.rows["chunks"].astype(np.intp)
-        kept = np.zeros(len(self.chunks), bool)
-        kept[ranges(self.rows["first_chunk"].astype(np.intp), sizes)] = True
-        self.postings.keep(kept)
-        self.chunks, self.quick, self.deep = self.chunks[kept], self.quick[kept], self.deep[kept]
-        self.chunks["row"] = np.repeat(np.arange(len(sizes)), sizes)
-        self.rows["first_chunk"] = np.cumsum(sizes) - sizes
-        entries = [entry for entry in self.entries if entry is not None]
-        self.entries = list(entries)
-        self._row_of = {header.key: row for row, (header, _, _) in enumerate(entries)}
-        self.labels = {}
-        for label in LABELS:
-            self.rows[label] = [self._label(getattr(content, label)) for _, content, _ in entries]
-        self.chunk_count, self._dead_chunks = len(self.chunks), 0
-        self._order, self._ordered_rows = np.zeros(0, np.intp), 0
+            # They are nearly sorted already, which makes a stable sort linear.
+            rows = rows[np.lexsort((self.rows["order"][rows], self.rows["time"][rows]))]
+            times, orders = self.rows["time"][rows], self.rows["order"][rows]
+            tied = (times[1:] == times[:-1]) & (orders[1:] == orders[:-1])
+            if tied.any():
+                ties = rows[at := np.r_[tied, False] | np.r_[False, tied]]
+                place = (self.rows[name][ties] for name in ("key_end", "key", "order", "time"))
+                rows[at] = ties[np.lexsort(tuple(place))]
+            self._order, self._ordered = rows, len(self.rows)
+        return self._order[among[self._order]]
 
 
-def _grown(array: NDArray[Any], length: int) -> NDArray[Any]:
-    if length <= len(array):
-        return array
-    larger = np.zeros((max(length, len(array) * 5 // 4), *array.shape[1:]), array.dtype)
-    larger[: len(array)] = array
-    return larger
-
-
-def _weigh(header: Header, content: Content) -> int:
-    size = _MEMORY_BYTES + sys.getsizeof(content.text) + len(content.id)
-    size += 75 * len(header.tags) + 200 * (
-        len(header.origins) + len(header.sources) + len(header.votes)
-    )
-    if content.metadata:
-        size += 200 + 100 * len(content.metadata) + 2 * len(orjson.dumps(content.metadata))
-    return size
+def _numbers(known: dict[Any, int], names: Sequence[Any]) -> Ints:
+    return np.array([known.setdefault(name, len(known)) for name in names])

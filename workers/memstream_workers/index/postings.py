@@ -1,124 +1,96 @@
-"""An inverted index in a few flat arrays."""
+"""The inverted index: for each term, the chunks that hold it and how often."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from bisect import bisect_left
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from memstream_workers.index.columns import Ints
 from memstream_workers.text.terms import Terms
 
-Ints = NDArray[np.intp]
-
-# A run is merged into the one before it until that is this many times larger, or both are tiny.
+# In the tail, a run is merged into the one before it unless that is this many times larger.
 _FAN_OUT = 4
-_TINY_RUN = 2048
+_TINY, _FULL = 2048, 20_000
+"""A run with fewer postings than the first always takes more, and one with the second never."""
 
 
-class _Run(NamedTuple):
-    """Postings sorted by term."""
-
-    terms: Terms
-    chunks: NDArray[np.uint32]
-    counts: NDArray[np.uint8]
-
-
-class Postings:
-    """Which chunks hold which terms. Sorted runs of growing size keep additions cheap."""
-
-    def __init__(self) -> None:
-        self._runs: list[_Run] = []
-
-    @property
-    def nbytes(self) -> int:
-        return sum(400 + 9 * len(run.terms) for run in self._runs)
-
-    def add(self, first_chunk: int, terms: Terms, lengths: Sequence[int]) -> None:
-        """Index consecutive chunks, given their terms end to end and how many each has."""
-        self._push(_run_of(first_chunk, terms, lengths))
-
-    def add_packed(self, first_chunk: int, packed: "PackedPostings") -> None:
-        terms = np.repeat(packed.terms, np.diff(packed.starts))
-        self._push(_Run(terms, packed.chunks.astype(np.uint32) + first_chunk, packed.counts))
-
-    def _push(self, run: _Run) -> None:
-        while self._runs and len(self._runs[-1].terms) < max(_FAN_OUT * len(run.terms), _TINY_RUN):
-            run = _merged(self._runs.pop(), run)
-        self._runs.append(run)
-
-    def find(self, terms: Terms) -> tuple[Ints, Ints, Ints]:
-        """For each posting of these terms: the term's place among them, its chunk and its count."""
-        found = [np.zeros((3, 0), np.intp)]
-        for run in self._runs:
-            starts = run.terms.searchsorted(terms)
-            sizes = run.terms.searchsorted(terms, "right") - starts
-            at = ranges(starts, sizes)
-            places = np.repeat(np.arange(len(terms)), sizes)
-            found.append(np.array([places, run.chunks[at], run.counts[at]], np.intp))
-        places, chunks, counts = np.concatenate(found, axis=1)
-        return places, chunks, counts
-
-    def keep(self, kept: NDArray[np.bool_]) -> None:
-        """Drop the other chunks, and number those kept from zero."""
-        numbers = (np.cumsum(kept) - 1).astype(np.uint32)
-        for place, run in enumerate(self._runs):
-            at = kept[run.chunks]
-            self._runs[place] = _Run(run.terms[at], numbers[run.chunks[at]], run.counts[at])
-
-
-class PackedPostings(NamedTuple):
-    """Postings that never change, in a third of the room: each term is there once."""
+class Run(NamedTuple):
+    """The postings of consecutive chunks, which are numbered from zero. It never changes."""
 
     terms: Terms
+    """Sorted, and each there once."""
     starts: NDArray[np.uint32]
-    """Where each term's postings start, and where the last end."""
-    chunks: NDArray[np.unsignedinteger]
+    """Where each term's postings start, and where the last term's end."""
+    chunks: NDArray[np.unsignedinteger[Any]]
     counts: NDArray[np.uint8]
 
     @classmethod
-    def of(cls, terms: Terms, lengths: Sequence[int]) -> "PackedPostings":
-        run = _run_of(0, terms, lengths)
-        distinct, sizes = np.unique(run.terms, return_counts=True)
-        starts = np.r_[0, np.cumsum(sizes)].astype(np.uint32)
-        return cls(
-            distinct, starts, run.chunks.astype(np.min_scalar_type(len(lengths))), run.counts
-        )
+    def of(cls, terms: Terms, lengths: Sequence[int]) -> "Run":
+        """From the chunks' terms, end to end, and how many each chunk has."""
+        chunks = np.repeat(np.arange(len(lengths), dtype=np.uint64), lengths)
+        pairs, counts = np.unique(terms.astype(np.uint64) << 32 | chunks, return_counts=True)
+        return _packed(pairs >> 32, pairs.astype(np.uint32), np.minimum(counts, 255))
 
-    @property
-    def nbytes(self) -> int:
-        return 500 + sum(array.nbytes for array in self)
-
-    def find(self, terms: Terms) -> Iterator[tuple[NDArray[np.unsignedinteger], NDArray[np.uint8]]]:
-        """For each term, its chunks and counts."""
-        # By bisect, since numpy would let go of the GIL for each of a scope's pieces.
-        known, starts = self.terms.data, self.starts.data
-        for term in terms.tolist():
-            at = slice(starts[bisect_left(known, term)], starts[bisect_right(known, term)])
-            yield self.chunks[at], self.counts[at]
+    def joined(self, later: "Run", offset: int) -> "Run":
+        """With a run whose first chunk is `offset` after this one's."""
+        terms = np.concatenate([np.repeat(run.terms, np.diff(run.starts)) for run in (self, later)])
+        chunks = np.concatenate([self.chunks, later.chunks.astype(np.uint32) + offset])
+        order = np.argsort(terms, kind="stable")
+        return _packed(terms[order], chunks[order], np.r_[self.counts, later.counts][order])
 
 
-def _run_of(first_chunk: int, terms: Terms, lengths: Sequence[int]) -> _Run:
-    numbers = np.arange(first_chunk, first_chunk + len(lengths), dtype=np.uint64)
-    pairs = terms.astype(np.uint64) << np.uint64(32) | np.repeat(numbers, lengths)
-    pairs, counts = np.unique(pairs, return_counts=True)
-    return _Run(
-        (pairs >> np.uint64(32)).astype(np.uint32),
-        pairs.astype(np.uint32),
-        np.minimum(counts, 255).astype(np.uint8),
+def _packed(terms: NDArray[Any], chunks: NDArray[Any], counts: NDArray[Any]) -> Run:
+    """From postings that are sorted by term."""
+    distinct, starts = np.unique(terms, return_index=True)
+    return Run(
+        distinct.astype(np.uint32),
+        np.append(starts, len(terms)).astype(np.uint32),
+        chunks.astype(np.min_scalar_type(chunks.max(initial=0))),
+        counts.astype(np.uint8),
     )
 
 
-def ranges(starts: Ints, sizes: Ints) -> Ints:
-    """`range(start, start + size)` for each pair, end to end."""
-    shifts = np.repeat(starts - (np.cumsum(sizes) - sizes), sizes)
-    joined: Ints = shifts + np.arange(len(shifts))
-    return joined
+class Postings:
+    """One run for each large segment, and a tail of small runs that merge as they grow."""
+
+    def __init__(self) -> None:
+        self._runs: list[Run] = []
+        self._first_chunks: list[int] = []
+        self.nbytes = 0
+
+    def add(self, first_chunk: int, run: Run) -> None:
+        runs, firsts = self._runs, self._first_chunks
+        while runs and len(runs[-1].chunks) < min(_FAN_OUT * len(run.chunks) + _TINY, _FULL):
+            self.nbytes -= _weigh(runs[-1])
+            run = runs.pop().joined(run, first_chunk - firsts[-1])
+            first_chunk = firsts.pop()
+        runs.append(run)
+        firsts.append(first_chunk)
+        self.nbytes += _weigh(run)
+
+    def find(self, terms: Terms) -> tuple[Ints, Ints, NDArray[np.uint8]]:
+        """For each posting of these terms: the term's place among them, its chunk and its count.
+
+        The postings of any one chunk come in the order of the terms.
+        """
+        places, firsts, wanted = [0], [0], terms.tolist()
+        chunks: list[NDArray[Any]] = [np.zeros(0, np.uint8)]
+        counts = [np.zeros(0, np.uint8)]
+        for first, run in zip(self._first_chunks, self._runs, strict=True):
+            # numpy's own search would give up the GIL once for each run.
+            known, starts = run.terms.data, run.starts.data
+            for place, term in enumerate(wanted):
+                if (at := bisect_left(known, term)) < len(known) and known[at] == term:
+                    places.append(place)
+                    firsts.append(first)
+                    chunks.append(run.chunks[starts[at] : starts[at + 1]])
+                    counts.append(run.counts[starts[at] : starts[at + 1]])
+        sizes = np.array(list(map(len, chunks)))
+        found = np.concatenate(chunks, dtype=np.intp) + np.array(firsts).repeat(sizes)
+        return np.array(places).repeat(sizes), found, np.concatenate(counts)
 
 
-def _merged(older: _Run, newer: _Run) -> _Run:
-    terms = np.concatenate([older.terms, newer.terms])
-    chunks = np.concatenate([older.chunks, newer.chunks])
-    counts = np.concatenate([older.counts, newer.counts])
-    order = np.argsort(terms, kind="stable")
-    return _Run(terms[order], chunks[order], counts[order])
+def _weigh(run: Run) -> int:
+    return 500 + sum(array.nbytes for array in run)

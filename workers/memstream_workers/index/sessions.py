@@ -1,4 +1,4 @@
-"""A scope's sessions: the list, newest first, and one of them in order."""
+"""A scope's sessions: the list of them, newest first, and the episodes of one in order."""
 
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from memstream_workers.domain.memory import Memory, Place
-from memstream_workers.index.index import EPISODE, UNSEARCHED, Index
+from memstream_workers.index.columns import Ints
+from memstream_workers.index.index import Index
 from memstream_workers.index.paging import Page, cursor_at, place_of
-from memstream_workers.index.postings import Ints
+from memstream_workers.index.segment import EPISODE, UNSEARCHED
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,29 +26,28 @@ def list_sessions(
     index: Index, *, clock: float, limit: int = 50, cursor: str | None = None
 ) -> Page[SessionOutline]:
     """By their last episode, newest first. A session that gains one moves to the first page."""
-    rows = _live(index, EPISODE, clock)
-    labels = index.rows["session"][rows]
-    _, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
+    rows = _shown(index, EPISODE, clock)
+    labels, times = index.rows["session"][rows], index.rows["time"]
+    numbers, firsts, counts = np.unique(labels, return_index=True, return_counts=True)
     lasts = len(rows) - 1 - np.unique(labels[::-1], return_index=True)[1]
     order = np.argsort(lasts)
     end = len(order)
     if cursor is not None:
         end = bisect_left(rows[lasts[order]], place_of(cursor, Place), key=index.place)
-    page = order[:end][::-1][:limit]
+    page, names = order[:end][::-1][:limit], list(index.sessions)
     known = summaries(index, clock)
-    sessions = []
-    for at in page:
-        first, last = rows[firsts[at]], rows[lasts[at]]
-        row = known.get(int(index.rows["session"][last]))
-        sessions.append(
-            SessionOutline(
-                name=index.entry(last)[1].session or "",
-                first=float(index.rows["time"][first]),
-                last=float(index.rows["time"][last]),
-                count=int(counts[at]),
-                title=None if row is None else title_of(index.memory(row)),
-            )
+    titled = np.array([known[number] for number in numbers[page] if number in known], np.intp)
+    titles = {summary.content.session: title_of(summary) for summary in index.bodies.scan(titled)}
+    sessions = [
+        SessionOutline(
+            name=names[numbers[at]] or "",
+            first=float(times[rows[firsts[at]]]),
+            last=float(times[rows[lasts[at]]]),
+            count=int(counts[at]),
+            title=titles.get(names[numbers[at]]),
         )
+        for at in page
+    ]
     more = 0 < len(page) < end
     return Page(sessions, cursor_at(index.place(rows[lasts[page[-1]]])) if more else None)
 
@@ -56,27 +56,25 @@ def read_session(
     index: Index, session: str, *, clock: float, limit: int = 100, cursor: str | None = None
 ) -> Page[Memory]:
     """Its episodes, oldest first. An unknown session has none."""
-    rows = _live(index, EPISODE, clock)
-    rows = rows[index.rows["session"][rows] == index.labels.get(session, -1)]
+    rows = _shown(index, EPISODE, clock, session)
     if cursor is not None:
         rows = rows[bisect_right(rows, place_of(cursor, Place), key=index.place) :]
-    page = rows[:limit].tolist()
-    more = 0 < len(page) < len(rows)
-    following = cursor_at(index.place(page[-1])) if more else None
-    return Page([index.memory(row) for row in page], following)
+    page = list(index.bodies.scan(rows[:limit]))
+    return Page(page, cursor_at(page[-1].place) if 0 < len(page) < len(rows) else None)
 
 
-def around(index: Index, memory: Memory, turns: int, *, clock: float) -> list[str]:
-    """The keys of an episode and of `turns` on each side of it in its session, in order."""
-    rows = _live(index, EPISODE, clock)
-    rows = rows[index.rows["session"][rows] == index.labels.get(memory.content.session or "", -1)]
+def around(index: Index, memory: Memory, turns: int, *, clock: float) -> list[Memory]:
+    """An episode with `turns` on each side of it in its session, in order."""
+    if memory.header.layer != "episode" or memory.content.session is None:
+        return [memory]
+    rows = _shown(index, EPISODE, clock, memory.content.session)
     at = bisect_left(rows, memory.place, key=index.place)
-    return [index.entry(row)[0].key for row in rows[max(0, at - turns) : at + turns + 1].tolist()]
+    return list(index.bodies.scan(rows[max(0, at - turns) : at + turns + 1]))
 
 
 def summaries(index: Index, clock: float) -> dict[int, int]:
-    """The row of each session's latest summary, by the session's label."""
-    rows = _live(index, UNSEARCHED, clock)
+    """The row of each session's latest summary, by the session's number."""
+    rows = _shown(index, UNSEARCHED, clock)
     return dict(zip(index.rows["session"][rows].tolist(), rows.tolist(), strict=True))
 
 
@@ -85,8 +83,8 @@ def title_of(summary: Memory) -> str | None:
     return title if title and isinstance(title, str) else None
 
 
-def _live(index: Index, layer: int, clock: float) -> Ints:
-    table, order = index.rows, index.order()
-    mask = (table["layer"] == layer) & (table["expires"] > clock) & (table["session"] > 0)
-    rows: Ints = order[mask[order]]
-    return rows
+def _shown(index: Index, layer: int, clock: float, session: str | None = None) -> Ints:
+    """The rows of one session, or of all, oldest first."""
+    sessions = index.rows["session"]
+    inside = sessions > 0 if session is None else sessions == index.sessions.get(session, -1)
+    return index.in_order(index.shown(clock) & (index.rows["layer"] == layer) & inside)

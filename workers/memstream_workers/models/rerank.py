@@ -10,8 +10,8 @@ import numpy as np
 from memstream.errors import Unavailable
 from memstream_workers.models.deep import resolve_name
 from memstream_workers.models.hub import load_pretrained
+from memstream_workers.ranking.first_stage import QUESTION_WORDS
 from memstream_workers.ranking.query import Ranked
-from memstream_workers.ranking.scoring import QUESTION_WORDS
 from memstream_workers.text.words import count_words
 
 logger = logging.getLogger(__name__)

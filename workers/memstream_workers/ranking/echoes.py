@@ -1,12 +1,12 @@
-"""A stored question that repeats the query matches it best of all, and answers nothing."""
+"""Echoes: stored questions that repeat the query. They match best of all, and answer nothing."""
 
 import numpy as np
 
-from memstream_workers.index.postings import Ints
-from memstream_workers.ranking.pool import Floats, Pool
+from memstream_workers.index.columns import Floats, Ints
+from memstream_workers.ranking.first_stage import FirstStage
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.query import Query
-from memstream_workers.ranking.scoring import Scores
-from memstream_workers.ranking.turns import Turns, is_spoken
+from memstream_workers.ranking.turns import is_spoken
 from memstream_workers.text.identifiers import is_lookup
 from memstream_workers.text.questions import is_question
 from memstream_workers.text.sentences import sentences
@@ -22,52 +22,49 @@ _STEP = 0.01
 
 
 class Echoes:
-    """Those among some places of the pool, each with the turn that answered it."""
+    """The echoes among some places of the pool, each with the turn that answered it."""
 
-    def __init__(self, pool: Pool, query: Query, scores: Scores, among: Ints) -> None:
+    def __init__(self, pool: Pool, query: Query, first: FirstStage, among: Ints) -> None:
         self._places: list[int] = []
         self._answers: dict[int, int] = {}
         # A word or two is a subject, and whoever looks one up wants the questions about it too.
         if not is_question(query.head) and (count_words(query.head) < 4 or is_lookup(query.head)):
             return
-        chunks = pool.first_chunks[among]
-        alike = (scores.coverage[chunks] >= _HELD) | (scores.meaning[chunks] >= _SAME_MEANING)
-        no_more = pool.chunk_lengths[chunks] <= 1.5 * len(scores.keywords.terms) + 2
-        turns = Turns(pool)
+        alike = (first.coverage[among] >= _HELD) | (first.meaning(among) >= _SAME_MEANING)
+        no_more = pool.chunk_lengths[among] <= 1.5 * len(first.keywords.terms) + 2
         for at in among[alike & no_more & pool.episodes[among]].tolist():
             content = pool.content(at)
             if is_spoken(content) and is_question(content.text) and not _tells(content.text):
                 self._places.append(at)
-                if (answer := _answer(pool, turns, at)) is not None:
+                if (answer := _answer(pool, at)) is not None:
                     self._answers[at] = answer
 
-    def relevance(self, own: Floats) -> Floats:
+    def lend_relevance(self, relevance: Floats) -> None:
         """An answer need share no word with its question, and is still to the point."""
-        return self._inherited(own, _KEPT)
+        self._lend(relevance, _KEPT)
 
-    def shared(self, lead: Floats) -> Floats:
+    def lend_identifiers(self, held: Floats) -> None:
         """An answer is about the identifiers that its question holds."""
-        return self._inherited(lead, 1)
+        self._lend(held, 1)
 
-    def signal(self, earned: Floats, relevance: Floats) -> Floats:
+    def signal(self, earned: Floats, relevance: Floats) -> dict[int, float]:
         """Puts each answer above its echo, and every echo below the best other fair match."""
-        signal, echoes = np.zeros(len(earned)), self._places
-        if not echoes:
+        signal: dict[int, float] = {}
+        if not self._places:
             return signal
         for echo, answer in self._answers.items():
-            signal[answer] = max(signal[answer], earned[echo] + _STEP - earned[answer])
+            signal[answer] = max(signal.get(answer, 0), earned[echo] + _STEP - earned[answer])
         others = relevance >= _FAIR_RELEVANCE
-        others[echoes] = False
-        ceiling = (earned + signal)[others].max() - _STEP if others.any() else np.inf
-        kept = np.minimum(earned[echoes], _KEPT * earned[echoes])
-        signal[echoes] = np.minimum(kept, ceiling) - earned[echoes]
+        others[self._places] = False
+        lifted = [earned[at] + part for at, part in signal.items() if others[at]]
+        ceiling = max([earned[others].max(), *lifted]) - _STEP if others.any() else np.inf
+        for echo in self._places:
+            signal[echo] = min(earned[echo], _KEPT * earned[echo], ceiling) - earned[echo]
         return signal
 
-    def _inherited(self, values: Floats, share: float) -> Floats:
-        values = values.copy()
+    def _lend(self, values: Floats, share: float) -> None:
         for echo, answer in self._answers.items():
             values[answer] = max(values[answer], share * values[echo])
-        return values
 
 
 def _tells(text: str) -> bool:
@@ -75,10 +72,10 @@ def _tells(text: str) -> bool:
     return any(count_words(said) > 3 for said in sentences(text) if not is_question(said))
 
 
-def _answer(pool: Pool, turns: Turns, at: int) -> int | None:
+def _answer(pool: Pool, at: int) -> int | None:
     """The other side's next words. If it went on to use tools, its first words after the last."""
     asker, answer, after_tools = pool.content(at), None, False
-    for other in turns.walk(at, 1, reach=40):
+    for other in pool.walk(at, 1, 40):
         content = pool.content(other)
         if not is_spoken(content):
             after_tools = True

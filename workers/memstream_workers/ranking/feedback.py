@@ -6,7 +6,8 @@ import numpy as np
 
 from memstream_workers.domain.feedback import MAX_SKETCH_BYTES, Vote, standing
 from memstream_workers.domain.memory import Vectors
-from memstream_workers.ranking.pool import Floats, Pool
+from memstream_workers.index.columns import Floats, Ints
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.query import Query
 from memstream_workers.text.quick import quick_embedder
 
@@ -18,31 +19,35 @@ QUICK_LIKENESS, DEEP_LIKENESS = (0.85, 0.97), (0.8, 0.95)
 """The cosines at which two queries begin to count as alike, and count as the same."""
 
 
-def feedback_signal(pool: Pool, query: Query, earned: Floats) -> Floats:
-    """What to add to the scores that the memories have `earned` by other signals."""
-    signal = np.zeros(len(pool))
-    judged = np.flatnonzero(pool.column("judged"))
+def feedback_signal(
+    pool: Pool, query: Query, judged: Ints, earned: Floats, best: float
+) -> dict[int, float]:
+    """What to add to the scores that the `judged` memories have `earned` by other signals."""
     if not len(judged):
-        return signal
-    each = [pool.header(at).votes for at in judged.tolist()]
+        return {}
+    each = [entry.header.votes for entry in pool.entries(judged)]
     # What helped with one query says nothing of another. What is wrong is so for all.
     general_votes = ([v for v in votes if not v.quick or v.verdict == "wrong"] for votes in each)
     standings = np.array(list(map(standing, general_votes)))
-    general = np.where(standings > 0, PRAISE, BLAME) * standings * np.maximum(earned[judged], 0)
+    general = np.where(standings > 0, PRAISE, BLAME) * standings * np.maximum(earned, 0)
 
     votes = [vote for own in each for vote in own]
     owners = np.repeat(np.arange(len(each)), list(map(len, each)))
     weights = _likeness(votes, query) * [1 if v.verdict == "helpful" else -1 for v in votes]
-    # The likest query on each side speaks, so many vague likenesses add up to nothing.
+    # Only the most alike query on each side counts, so that vague likenesses do not add up.
     helped, failed = np.zeros(len(each)), np.zeros(len(each))
     np.maximum.at(helped, owners, weights)
     np.minimum.at(failed, owners, weights)
-    signal[judged] = general + SAME_QUERY * max(float(earned.max()), 1) * (helped + failed)
-    return signal
+    signal = general + SAME_QUERY * best * (helped + failed)
+    return dict(zip(judged.tolist(), signal.tolist(), strict=True))
 
 
 def _likeness(votes: Sequence[Vote], query: Query) -> Floats:
-    """From 0 to 1. A sketch by another deep model is like nothing, and the quick one decides."""
+    """How like this query each vote's was, from 0 to 1.
+
+    A vote keeps a sketch of its query: the signs of its vectors. If another deep model made that,
+    the quick vector alone decides.
+    """
     quick = quick_embedder().embed([query.head])[0]
     likeness = np.interp(_cosines([vote.quick for vote in votes], quick), QUICK_LIKENESS, (0, 1))
     if query.deep is not None:

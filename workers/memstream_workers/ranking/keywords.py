@@ -1,21 +1,18 @@
-"""BM25 over a pool's chunks and sessions."""
+"""BM25 over a pool's chunks and sessions, and exact matches of identifiers."""
 
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
-from memstream_workers.index.postings import Ints
-from memstream_workers.index.whole import Moments
-from memstream_workers.ranking.pool import Floats, Mask, Pool
+from memstream_workers.index.columns import Floats, Ints, Mask
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.text.identifiers import exact_pattern, identifier_terms
 from memstream_workers.text.terms import Terms
 
 K1 = 1.2
 B = 0.5
 SESSION_B = 0.75
-# Past this many candidates, holding all of an identifier's parts counts as holding it.
-_MAX_CHECKED = 2000
 
 
 class Keywords:
@@ -24,60 +21,50 @@ class Keywords:
     def __init__(self, pool: Pool, terms: Terms) -> None:
         self._pool, self.terms = pool, terms
         found = []
-        for index, places in zip(pool.indexes, pool.chunk_places, strict=True):
+        for index, offset in zip(pool.indexes, pool.chunk_offsets.tolist(), strict=True):
             term, chunk, count = index.postings.find(terms)
-            found.append(np.array([term, places[chunk], count]))
-        postings = np.concatenate(found, axis=1)
+            inside = (chunk := pool.chunk_numbers.take(chunk + offset, mode="clip")) >= 0
+            found.append((term[inside], chunk[inside].astype(np.intp), count[inside]))
         # A chunk's postings come in the order of the terms, so its sums never vary.
-        self._term, self._chunk, self._count = postings[:, postings[1] >= 0]
-        self._lengths = pool.chunk_lengths
-
-    @cached_property
-    def _sizes(self) -> Moments:
-        return self._pool.moments("terms", self._lengths, self._pool.owners)
+        self._term, self._chunk, self._count = map(np.concatenate, zip(*found, strict=True))
 
     @cached_property
     def idf(self) -> Floats:
-        pool, count = self._pool, len(self.terms)
-        holding = np.bincount(self._term, minlength=count)
-        for number, whole in pool.wholes.items():
-            inside = pool.source[pool.owners[self._chunk]] == number
-            own = np.bincount(self._term[inside], minlength=count)
-            known = [whole.holding.get(term, 0) for term in self.terms.tolist()]
-            holding += np.maximum(np.array(known, np.intp) - own, 0)
-        return idf(holding, max(self._sizes.size, len(self._lengths)))
+        holding = np.bincount(self._term, minlength=len(self.terms))
+        return _idf(holding, len(self._pool.stored_chunks))
 
     def chunk_scores(self) -> Floats:
-        relative = self._lengths[self._chunk] / max(self._sizes.mean, 1)
-        weights = self.idf[self._term] * saturated(self._count, relative, B)
-        return _sums(self._chunk, weights, len(self._lengths))
+        pool, lengths = self._pool, self._pool.chunk_lengths
+        mean = pool.remembered("mean_length", lambda: max(float(lengths.mean()), 1))
+        weights = self.idf[self._term] * _saturated(self._count, lengths[self._chunk] / mean, B)
+        return _sums(self._chunk, weights, len(lengths))
 
     def coverage(self) -> Floats:
-        """For each chunk, the share of the terms that it holds, rare ones counting more."""
-        held = _sums(self._chunk, self.idf[self._term], len(self._lengths))
-        return held / max(float(self.idf.sum()), 1e-9)
+        """For each chunk, the share of the terms that it holds, with rare ones counting more."""
+        shares = self.idf / max(float(self.idf.sum()), 1e-9)
+        return _sums(self._chunk, shares[self._term], len(self._pool.stored_chunks))
 
     def session_scores(self) -> Floats:
-        """BM25 of each session as one text, by the pool's session numbers."""
-        sessions = self._pool.sessions[self._pool.owners]
-        lengths = np.bincount(sessions, self._lengths)
-        present = np.count_nonzero(lengths[1:])
-        inside = sessions[self._chunk] > 0
-        pairs = self._term[inside] * len(lengths) + sessions[self._chunk[inside]]
-        pairs, which = np.unique(pairs, return_inverse=True)
-        term, session = np.divmod(pairs, len(lengths))
+        """The BM25 of each session as one text, by the pool's session numbers."""
+        pool = self._pool
+        lengths = pool.remembered("session_lengths", lambda: _session_lengths(pool))
+        present, sessions = np.count_nonzero(lengths[1:]), pool.sessions[pool.owners(self._chunk)]
+        # One number for each posting, which sorts by term and session and ends with the count.
+        packed = np.sort(((self._term * len(lengths) + sessions) << 8 | self._count)[sessions > 0])
+        starts = np.flatnonzero(np.diff(packed >> 8, prepend=-1))
+        term, session = np.divmod(packed[starts] >> 8, len(lengths))
         relative = lengths[session] * present / max(lengths[1:].sum(), 1)
-        weights = idf(np.bincount(term), int(present))[term]
-        weights *= saturated(np.bincount(which, self._count[inside]), relative, SESSION_B)
+        weights = _idf(np.bincount(term), int(present))[term]
+        weights *= _saturated(np.add.reduceat(packed & 255, starts), relative, SESSION_B)
         return _sums(session, weights, len(lengths))
 
     def held_by(self, chunks: Ints) -> Mask:
         """For each of these distinct chunks, which of the terms it holds."""
-        rows = np.full(len(self._lengths), len(chunks))
-        rows[chunks] = np.arange(len(chunks))
-        held = np.zeros((len(chunks) + 1, len(self.terms)), bool)
+        rows = np.zeros(len(self._pool.stored_chunks), np.uint16)
+        rows[chunks] = 1 + np.arange(len(chunks))
+        held = np.zeros((1 + len(chunks), len(self.terms)), bool)
         held[rows[self._chunk], self._term] = True
-        return held[:-1]
+        return held[1:]
 
     def holding_all(self) -> Mask:
         """The memories that hold every term, in any of their chunks."""
@@ -91,36 +78,40 @@ class Keywords:
 
     def _holding(self, chunks: Ints) -> Mask:
         mask = np.zeros(len(self._pool), bool)
-        mask[self._pool.owners[chunks]] = True
+        mask[self._pool.owners(chunks)] = True
         return mask
 
 
-def idf(holding: Ints, total: float) -> Floats:
+def holders(pool: Pool, identifier: str, most_read: int | None) -> Ints:
+    """The places of the memories that hold an identifier.
+
+    The index knows only which memories hold all of its parts, so their texts must be read. If
+    there are more than `most_read` of them, they are all taken to hold it.
+    """
+    if not len(parts := identifier_terms(identifier)):
+        return np.zeros(0, np.intp)
+    found = np.flatnonzero(Keywords(pool, parts).holding_all())
+    if not len(found) or (most_read is not None and len(found) > most_read):
+        return found
+    search = exact_pattern(identifier).search
+    exact = pool.tested(found, lambda m: m.content.tool == identifier or search(m.content.text))
+    return found[exact]
+
+
+def _session_lengths(pool: Pool) -> Floats:
+    sessions = np.r_[pool.sessions, pool.sessions[pool.further_owners]]
+    return np.bincount(sessions, pool.chunk_lengths).astype(np.float64)
+
+
+def _idf(holding: Ints, total: float) -> Floats:
     return np.asarray(np.log1p((total - holding + 0.5) / (holding + 0.5)))
 
 
-def saturated(counts: NDArray[np.number], relative_lengths: Floats, b: float) -> Floats:
-    weights = counts * (K1 + 1) / (counts + K1 * (1 - b + b * relative_lengths))
-    return np.asarray(weights, np.float64)
+def _saturated(counts: NDArray[np.number], relative_lengths: Floats, b: float) -> Floats:
+    return np.asarray(counts * (K1 + 1) / (counts + K1 * (1 - b + b * relative_lengths)))
 
 
 def _sums(groups: Ints, weights: Floats, size: int) -> Floats:
-    return np.bincount(groups, weights, size).astype(np.float64, copy=False)
-
-
-def exact_matches(pool: Pool, wanted: list[str]) -> Floats:
-    """For each memory, the share of the identifiers that it holds."""
-    held = np.zeros(len(pool))
-    for identifier in wanted:
-        parts = identifier_terms(identifier)
-        if not len(parts):
-            continue
-        candidates = np.flatnonzero(Keywords(pool, parts).holding_all())
-        if 0 < len(candidates) <= _MAX_CHECKED:
-            search = exact_pattern(identifier).search
-            contents = map(pool.content, candidates.tolist())
-            candidates = candidates[
-                [c.tool == identifier or bool(search(c.text)) for c in contents]
-            ]
-        held[candidates] += 1 / len(wanted)
-    return held
+    sums = np.zeros(size, np.float32)
+    np.add.at(sums, groups, weights.astype(np.float32))
+    return sums

@@ -9,14 +9,14 @@ from itertools import islice
 
 from memstream_workers.domain.memory import Memory, Place
 from memstream_workers.index.index import Index
-from memstream_workers.ranking.pool import Pool
+from memstream_workers.ranking.pool import Pool, content_filter
 from memstream_workers.ranking.query import Query
 
 _JSON_ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([nrt])|(["/\\]))')
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ListQuery:
     query: Query
     containing: str | None = None
     newest_first: bool = False
@@ -27,13 +27,14 @@ class Listing:
 
     def of(self, index: Index) -> list[Memory]:
         pool = Pool([index], self.query)
-        rows = pool.row[pool.wanted(self.query)]
+        rows = pool.row[pool.wanted()]
         if self.start is not None:
             bisect = bisect_left if self.newest_first == self.past_start else bisect_right
             cut = bisect(rows, self.start, key=index.place)
             rows = rows[:cut] if self.newest_first else rows[cut:]
-        entries = map(index.entry, rows[::-1] if self.newest_first else rows)
-        found = (Memory(header, content, None, tier) for header, content, tier in entries)
+        found = index.bodies.scan(rows[::-1] if self.newest_first else rows)
+        if (holds := content_filter(self.query)) is not None:
+            found = filter(holds, found)
         if self.containing is not None:
             phrase = Phrase(self.containing)
             found = (memory for memory in found if phrase.is_in(memory))

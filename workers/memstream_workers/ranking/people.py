@@ -5,9 +5,6 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from functools import lru_cache
 
-import numpy as np
-
-from memstream_workers.ranking.pool import Pool
 from memstream_workers.text.stopwords import STOP_WORDS
 from memstream_workers.text.words import UNSPACED, fold, words
 
@@ -23,15 +20,7 @@ _ASSISTANT_SAID = re.compile(
 )
 
 
-def named_actors(pool: Pool, text: str) -> list[str]:
-    labels = pool.column("actor")
-    example = np.full(labels.max() + 1, -1)
-    example[labels] = np.arange(len(labels))
-    actors = {pool.content(at).actor or "" for at in example[1:][example[1:] >= 0].tolist()}
-    return actors_named(actors.union(*(whole.actors for whole in pool.wholes.values())), text)
-
-
-def actors_named(actors: Collection[str], text: str) -> list[str]:
+def named_actors(actors: Collection[str], text: str) -> list[str]:
     """Those whose whole name is in the text, or a capitalised part of it, or nearly one."""
     if not actors:
         return []

@@ -1,26 +1,35 @@
-"""Search: the best memories of some scopes, in one ranking."""
+"""Search: the best memories of some scopes, in one ranking.
+
+The first stage scores every memory. The best of them are rescored with their texts. Then threads,
+echoes and callers' feedback adjust a few scores, and exact identifiers go before everything.
+"""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from memstream_workers.domain.chunks import Span, chunk_spans
+from memstream_workers.domain.chunks import Span
+from memstream_workers.index.columns import Floats, Ints, Mask
 from memstream_workers.index.index import Index
-from memstream_workers.index.postings import Ints
 from memstream_workers.ranking.echoes import Echoes
 from memstream_workers.ranking.feedback import feedback_signal
-from memstream_workers.ranking.pool import Floats, Mask, Pool
+from memstream_workers.ranking.first_stage import FirstStage, summed
+from memstream_workers.ranking.pool import Pool, content_filter
 from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.rescoring import SIZE, WEIGHTS, Shortlist, Weights
-from memstream_workers.ranking.scoring import MAX_QUERY_CHARS, Scores, score, summed
 from memstream_workers.ranking.threads import Thread
+from memstream_workers.ranking.vectors import nearest_hot
 from memstream_workers.text.identifiers import exact_pattern, identifiers, is_lookup
 
 LONG_TEXT_CHARS = 2000
 """A hit on a longer text names its matching passage."""
 
+_CANDIDATES, _NEAREST_HOT = 128, 16
+"""Where cosines are estimates, this many of the best get exact ones, as do Milvus' nearest."""
+_MOST_JUDGED = 1000
 _SPREAD_AMONG = 500
 _LINKED_RELEVANCE = 0.7
+_SAMPLE = 4096
 
 
 def rank(indexes: Sequence[Index], query: Query) -> list[Ranked]:
@@ -28,112 +37,171 @@ def rank(indexes: Sequence[Index], query: Query) -> list[Ranked]:
     if not indexes:
         return []
     ranking = Ranking(indexes, query)
-    return [ranking.hit(at) for at in ranking.best(ranking.wanted & ranking.relevant, query.limit)]
+    ranking.pool.load(best := ranking.best(ranking.wanted & ranking.relevant, query.limit))
+    return list(map(ranking.hit, best))
 
 
 class Ranking:
-    """One query's scores for a pool. Valid until one of the indexes changes."""
+    """One query's scores for a pool. It is valid until one of the indexes changes."""
 
     def __init__(self, indexes: Sequence[Index], query: Query, weights: Weights = WEIGHTS) -> None:
         self.query = query
         self.pool = pool = Pool(indexes, query)
-        self.wanted = pool.wanted(query)
         self.thread = Thread.of_question(pool, query.text)
-        self.relevance = self._earned = self._lead = np.zeros(len(pool))
-        self._repeats = np.zeros(len(pool))
-        self._signals: dict[str, Floats] = {}
-        self._scores = score(pool, query) if query.text.strip() and len(pool) else None
         self.shortlist: Shortlist | None = None
-        if self._scores is not None:
-            self._add_up(self._scores, weights)
+        self.relevance: Floats = np.zeros(len(pool), np.float32)
+        self._first = FirstStage(pool, query) if query.text.strip() and len(pool) else None
+        self._earned = self._total = self._first.total if self._first else pool.column("time")
+        self._signals: dict[str, dict[int, float]] = {}
+        """Those that come after the first stage, each by the places of the few that it touches."""
+        self._unlisted = 0.0
+        self.wanted = pool.wanted()
+        """The memories that pass the filters. In a pool that is not exact, see `admit`."""
+        self._unread = np.zeros(len(pool), bool)
+        if content_filter(query) is not None:
+            self.wanted, self._unread = self._unread, self.wanted
+            self._admit_enough()
+        if self._first is not None:
+            self._add_up(self._first, weights)
         self.relevant: Mask = self.relevance >= (query.min_relevance or 0)
-        if self._scores is not None:
-            self.relevant &= (pool.column("size") > 0) | (pool.column("tool") > 0)
+        if self._first is not None:
+            self.relevant &= pool.remembered("has_words", lambda: _has_words(pool))
 
-    def _add_up(self, scores: Scores, weights: Weights) -> None:
-        pool, query, signals = self.pool, self.query, self._signals
-        signals |= scores.signals
-        first_look = summed(signals)
-        listed = self._top(
-            np.flatnonzero(self.wanted), first_look + self._lead_of(scores, first_look), SIZE
-        )
+    def admit(self, places: Ints) -> None:
+        """Read these memories, and add those that pass the filters on content to `wanted`.
+
+        Reading a huge scope takes long, so at first only its likeliest hits are read.
+        """
+        places = places[self._unread[places]]
+        self.wanted[places], self._unread[places] = self.pool.passing(places), False
+
+    def _admit_enough(self) -> None:
+        enough = len(self.pool) if self.pool.is_exact else self._candidates
+        merit, passed, count = self._with_lead(self._earned), 0, 2 * enough
+        self.admit(np.array(list(self.thread.links), np.intp))
+        while self._unread.any() and passed < enough:
+            self.admit(run := self._top(self._unread, merit, count))
+            passed, count = passed + int(self.wanted[run].sum()), 4 * count
+
+    @property
+    def _candidates(self) -> int:
+        return max(_CANDIDATES, self.query.limit * 5 // 4)
+
+    def _add_up(self, first: FirstStage, weights: Weights) -> None:
+        pool, query, among = self.pool, self.query, self.wanted
+        if not pool.is_exact:
+            self.admit(nearest := nearest_hot(pool, first.quick_vector, query.deep, _NEAREST_HOT))
+            best = self._top(self.wanted, self._with_lead(first.total), self._candidates)
+            first.sharpen(np.r_[best, nearest])
+            among = np.zeros(len(pool), bool)
+            among[best], among[nearest] = True, self.wanted[nearest]
+        listed = self._top(among, self._with_lead(first.total), SIZE)
+        self._earned = earned = first.total.astype(np.float64)
         if len(listed):
-            self.shortlist = Shortlist(pool, query, scores, listed)
-            for name, part in self.shortlist.signals(weights).items():
-                signals[name] = signals.get(name, 0) + part
+            self.shortlist = Shortlist(pool, query, first, listed)
+            parts = self.shortlist.signals(weights)
+            # The rest stay behind all of these, in the order that they had.
+            self._unlisted = min(float(summed(parts).min()), 0)
+            earned += self._unlisted
+            earned[listed] = first.total[listed] + summed(parts)
+            for name, part in parts.items():
+                self._signals[name] = dict(zip(listed.tolist(), part.tolist(), strict=True))
 
-        own, linked = summed(signals), self.thread.strengths()
+        self.relevance, linked = first.relevance(), self.thread.strengths()
+        judged = self._top(pool.column("judged"), earned, _MOST_JUDGED)
+        own, best_own = earned[judged], max(float(earned.max()), 1)
+        for at, strength in linked.items():
+            self.relevance[at] = max(self.relevance[at], _LINKED_RELEVANCE * strength)
         # What is linked to the subject goes before what only sounds like the query.
-        signals["thread"] = linked * (max(own.max(), 1) - np.minimum(own, 0))
-        echoes = Echoes(pool, query, scores, listed)
-        self.relevance = echoes.relevance(np.maximum(scores.relevance, _LINKED_RELEVANCE * linked))
-        earned = own + signals["thread"]
-        signals["echo"] = echoes.signal(earned, self.relevance)
-        # Last, so that callers can overrule every guess.
-        signals["feedback"] = feedback_signal(pool, query, own + signals["echo"])
-        self._earned = summed(signals)
-        self._lead = signals["identifier"] = echoes.shared(self._lead_of(scores, self._earned))
-        signals["spread"] = self._repeats
+        self._add("thread", {at: s * (best_own - min(earned[at], 0)) for at, s in linked.items()})
+        echoes = Echoes(pool, query, first, listed)
+        echoes.lend_relevance(self.relevance)
+        self._add("echo", echo := echoes.signal(earned, self.relevance))
+        # Feedback comes last, so that callers can overrule every guess.
+        own += [echo.get(at, 0) for at in judged.tolist()]
+        self._add("feedback", feedback_signal(pool, query, judged, own, best_own))
+        self._total = self._with_lead(earned, echoes)
 
-    def _lead_of(self, scores: Scores, earned: Floats) -> Floats:
-        """Wider than the range of all other scores, for each identifier held."""
-        if not (exact := scores.exact).any():
-            return exact
-        steps = 2 * exact / exact[exact > 0].min()
+    def _add(self, name: str, signal: dict[int, float]) -> None:
+        self._signals[name] = signal
+        self._earned[list(signal)] += list(signal.values())
+
+    def _with_lead(self, earned: Floats, echoes: Echoes | None = None) -> Floats:
+        """Each identifier that a memory holds adds more than the range of all other scores."""
+        if self._first is None or not (exact := self._first.exact).any():
+            return earned
+        steps = exact * (2 / exact[exact > 0].min())
         if is_lookup(self.query.text):
-            # What was done with it says more than a mention of it.
+            # What was done with an identifier says more than a mention of it.
             steps += (exact > 0) & self.pool.labelled("kind", ["tool_call"])
-        lead: Floats = steps * np.ceil(max(earned.max(), 0) - min(earned.min(), 0) + 1)
-        return lead
+        if echoes is not None:
+            echoes.lend_identifiers(steps)
+        total: Floats = earned + steps * np.ceil(max(earned.max(), 0) - min(earned.min(), 0) + 1)
+        return total
 
     def best(self, among: Mask, limit: int) -> list[int]:
         """Places in the pool, best first."""
-        total, spread = self._earned + self._lead, self._scores.spread if self._scores else 0
-        at = self._top(np.flatnonzero(among), total, max(limit, _SPREAD_AMONG if spread else 0))
+        spread = self._first.spread if self._first else 0
+        at = self._top(among, self._total, max(limit, _SPREAD_AMONG if spread else 0))
         if spread:
             # Each further hit from a session keeps less of its score, so other sessions get a say.
             sessions = self.pool.sessions[at]
             kept = (1.0 + _earlier_alike(sessions) * (sessions > 0)) ** -spread
-            self._repeats[at] = (kept - 1) * np.maximum(self._earned[at], 0)
-            at = self._top(at, total + self._repeats, limit)
+            lost = (kept - 1) * np.maximum(self._earned[at], 0)
+            self._signals["spread"] = dict(zip(at.tolist(), lost.tolist(), strict=True))
+            at = self._ordered(at, self._total[at] + lost)[:limit]
         best: list[int] = at.tolist()
         return best
 
     def hit(self, at: int) -> Ranked:
         """Of a place that the latest call to `best` gave."""
-        memory, link = self.pool.memory(at), self.thread.links.get(at)
+        memory, link, signals = self.pool.memory(at), self.thread.links.get(at), {}
+        if self._first is not None:
+            signals = {name: part.item(at) for name, part in self._first.signals.items()}
+            for name, part in self._signals.items():
+                signals[name] = signals.get(name, 0) + part.get(at, 0)
+            signals["unlisted"] = self._unlisted * (at not in self._signals.get("words", ()))
+            signals["identifier"] = self._total.item(at) - self._earned.item(at)
         return Ranked(
-            index=int(self.pool.source[at]),
+            index=self.pool.source.item(at),
             memory=memory,
-            score=float(self._earned[at] + self._lead[at] + self._repeats[at]),
-            relevance=float(self.relevance[at]),
+            score=self._total.item(at) + signals.get("spread", 0) if self._first else 0.0,
+            relevance=self.relevance.item(at),
             span=self.passage(at) if len(memory.content.text) > LONG_TEXT_CHARS else None,
-            signals={name: float(part[at]) for name, part in self._signals.items() if part[at]},
+            signals={name: float(part) for name, part in signals.items() if part},
             via=link.via if link and len(link.via) > 1 else (),
         )
 
     def passage(self, at: int) -> Span:
         """The memory's chunk that matches best."""
-        text = self.pool.content(at).text
-        spans, first = chunk_spans(text), self.pool.first_chunks[at]
-        if self._scores is None:
-            return spans[0]
-        scores = self._scores.chunks[first : first + len(spans)].copy()
-        if self._scores.exact[at]:
-            for identifier in identifiers(self.query.text[:MAX_QUERY_CHARS]):
-                search = exact_pattern(identifier).search
-                scores += [10 * bool(search(text, *span)) for span in spans]
+        _, content, spans = self.pool.entry(at)
+        if self._first is None or spans is None:
+            return spans[0] if spans else (0, len(content.text))
+        scores = self._first.chunk_merit(self.pool.chunks_of(np.array([at])))
+        for identifier in identifiers(self.query.head) if self._first.exact[at] else ():
+            search = exact_pattern(identifier).search
+            scores += [10 * bool(search(content.text, *span)) for span in spans]
         return spans[int(scores.argmax())]
 
-    def _top(self, at: Ints, total: Floats, limit: int) -> Ints:
-        """Ties go to the more important memory, then to the newer."""
-        times = self.pool.column("time")
-        keys = total if self._scores else times
+    def _top(self, among: Mask, total: Floats, limit: int) -> Ints:
+        """The best `limit` of these memories, best first."""
+        # The best of a sample give a floor, which spares partitioning the whole pool.
+        step = len(total) // (4 * max(limit, _SAMPLE))
+        if step > 1 and len(sample := total[::step][among[::step]]) >= limit > 0:
+            among = among & (total >= np.partition(sample, -limit)[-limit])
+        own = total[at := np.flatnonzero(among)]
         if 0 < limit < len(at):
-            at = at[keys[at] >= np.partition(keys[at], -limit)[-limit]]
-        merit = () if self._scores is None else (self.pool.column("importance")[at], total[at])
-        order = np.lexsort((at, times[at], *merit))
-        return at[order[::-1][: max(limit, 0)]]
+            at = at[own >= np.partition(own, -limit)[-limit]]
+        return self._ordered(at, total[at])[: max(limit, 0)]
+
+    def _ordered(self, at: Ints, scores: Floats) -> Ints:
+        """Ties go to the more important memory, and then to the newer."""
+        merit = (self.pool.column("importance")[at], scores) if self._first else ()
+        return at[np.lexsort((at, self.pool.column("time")[at], *merit))[::-1]]
+
+
+def _has_words(pool: Pool) -> Mask:
+    return (pool.column("size") > 0) | ~pool.labelled("tool", [None])
 
 
 def _earlier_alike(groups: Ints) -> Ints:

@@ -1,4 +1,4 @@
-"""A closer look at the best candidates, by signals that would cost too much for a whole scope.
+"""Rescoring: signals for the best candidates alone, which would cost too much for a whole scope.
 
 A signal is a measure times a weight. `benchmarks/ranking.py` fits the weights: one set for scopes
 of short turns and one for long, since what holds for the one misleads on the other.
@@ -10,11 +10,10 @@ from importlib.resources import files
 import numpy as np
 import orjson
 
-from memstream_workers.index.postings import Ints
-from memstream_workers.ranking.keywords import Keywords
-from memstream_workers.ranking.pool import Floats, Pool
+from memstream_workers.index.columns import Floats, Ints
+from memstream_workers.ranking.first_stage import RECENCY, FirstStage, summed
+from memstream_workers.ranking.pool import STEPS, Pool
 from memstream_workers.ranking.query import Query
-from memstream_workers.ranking.scoring import RECENCY, Scores, summed
 from memstream_workers.ranking.vectors import chunk_vectors
 from memstream_workers.ranking.words import nearest_words
 from memstream_workers.text import cues
@@ -36,84 +35,77 @@ _FAIR_MATCH = 0.4
 
 
 class Shortlist:
-    """`places` in the pool, at least one. Each measure has a value for each of them."""
+    """The candidates at `places` in the pool, at least one. Each measure has a value for each."""
 
-    def __init__(self, pool: Pool, query: Query, scores: Scores, places: Ints) -> None:
+    def __init__(self, pool: Pool, query: Query, first: FirstStage, places: Ints) -> None:
         self.places = places
-        self.first_look = summed(scores.signals)[places]
-        self._pool, self._query, self._scores = pool, query, scores
-        self.brevity = float(np.interp(scores.turn_chars, _TURN_CHARS, (1, 0)))
-        self._near = _turns_near(pool, places)
-        self._chunk = pool.leading_chunks(scores.chunks)
+        self.first_stage = first.total[places].astype(np.float64)
+        self._pool, self._query, self._first = pool, query, first
+        self.brevity = float(np.interp(first.turn_chars, _TURN_CHARS, (1, 0)))
+        self._near = pool.neighbours[:, places]
+        # The candidates and their neighbours are read together, each by its best chunk.
+        self._read = np.union1d(places, self._near[self._near >= 0])
+        self._texts, self._chunks, self._passages = _best_passages(pool, first, self._read)
+        self._own = self._read.searchsorted(places)
 
     def signals(self, weights: Weights) -> dict[str, Floats]:
-        """Each has a value per memory of the pool."""
-        short, long = weights["short"], weights["long"]
-        parts = {}
-        for name, measure in self.measures().items():
-            weight = self.brevity * short.get(name, 0) + (1 - self.brevity) * long.get(name, 0)
-            parts[name] = weight * (measure - np.sort(measure)[len(measure) // 2])
-        if self._scores.faded is not None:
-            parts["recency"] = -RECENCY * self._scores.faded[self.places] * abs(summed(parts))
-        # The rest stay behind all of these, in the order that they had.
-        signals = {"unlisted": np.full(len(self._pool), min(summed(parts).min(), 0))}
-        signals["unlisted"][self.places] = 0
-        for name, part in parts.items():
-            signals[name] = np.zeros(len(self._pool))
-            signals[name][self.places] = part
-        return signals
+        short, long, measures = weights["short"], weights["long"], self.measures()
+        values = np.array(list(measures.values()), np.float64)
+        values -= np.sort(values)[:, len(self.places) // 2, None]
+        parts = {
+            name: (self.brevity * short.get(name, 0) + (1 - self.brevity) * long.get(name, 0)) * own
+            for name, own in zip(measures, values, strict=True)
+        }
+        if self._first.faded is not None:
+            parts["recency"] = -RECENCY * self._first.faded[self.places] * abs(summed(parts))
+        return parts
 
     def measures(self) -> dict[str, Floats]:
-        at, signals = self.places, self._scores.signals
+        at, signals = self.places, self._first.signals
         matched = self._matched_words()
         words = _standing_out(matched, 0.04)
         if not self.brevity:
             return {"words": words}
         # Hints choose among memories that match a question. They must not stand in for a match.
-        trust = self._scores.focus * min(1.0, float(matched.max()) / _FAIR_MATCH)
-        hints = self._forms() | self._company(words + _standardised(self.first_look, 0.3))
+        trust = self._first.focus * min(1.0, float(matched.max()) / _FAIR_MATCH)
+        hints = self._forms() | self._company(words + _standardised(self.first_stage, 0.3))
         return {
             "words": words,
-            "meaning": _standing_out((signals["deep"] + signals["quick"])[at], 0.5),
-            "speaker": self._scores.speaker[at],
+            "meaning": _standing_out(signals["deep"][at] + signals["quick"][at], 0.5),
+            "speaker": self._first.speaker[at],
             "period": signals["time"][at] if "time" in signals else np.zeros(len(at)),
-            "topic": _best_of_session(self._pool.sessions[at], self.first_look),
+            "topic": _best_of_session(self._pool.sessions[at], self.first_stage),
             **{name: trust * hint for name, hint in hints.items()},
         }
 
     def _matched_words(self) -> Floats:
         """The share of the query's words, by rarity, that a turn or its neighbours nearly hold."""
-        pool, keywords = self._pool, self._scores.keywords
+        pool, keywords = self._pool, self._first.keywords
         rarest = np.argsort(-keywords.idf, kind="stable")[:_MAX_TERMS]
         if not len(rarest):
             return np.zeros(len(self.places))
-        is_short = pool.column("size") <= _TURN_CHARS[1]
-        lenders = {
-            step: np.where((near >= 0) & is_short[near], near, self.places)
-            for step, near in self._near.items()
-        }
-        read = np.unique([self.places, *lenders.values()])
-        chunks = self._chunk[read]
-        nearest = nearest_words(self._query.head, keywords.terms[rarest], pool.chunk_texts(chunks))
-        own = np.maximum(nearest, keywords.held_by(chunks)[:, rarest])
-        best = own[read.searchsorted(self.places)]
-        for step, lender in lenders.items():
-            best = np.maximum(best, _LENDS[step] * own[read.searchsorted(lender)])
+        nearest = nearest_words(self._query.head, keywords.terms[rarest], self._passages)
+        own = np.maximum(nearest, keywords.held_by(self._chunks)[:, rarest])
+        lends = (self._near >= 0) & (pool.column("size")[self._near] <= _TURN_CHARS[1])
+        lenders = np.where(lends, self._read.searchsorted(self._near), self._own)
+        shares = np.array([_LENDS[step] for step in STEPS])[:, None, None]
+        best = np.maximum(own[self._own], (shares * own[lenders]).max(axis=0))
         matched: Floats = (best * keywords.idf[rarest]).sum(axis=1) / keywords.idf[rarest].sum()
         return matched
 
     def _forms(self) -> dict[str, Floats]:
-        pool, at, signals = self._pool, self.places, self._scores.signals
-        dated = 1.0 * Keywords(pool, cues.TIME_TERMS).holding_any()[at]
-        before = self._near[-1]
-        asked = (before >= 0) & [holds_question(c.text) for c in pool.contents(before)]
-        prompt = (signals["keywords"] + signals["deep"] + signals["quick"])[before]
+        pool, at, signals = self._pool, self.places, self._first.signals
+        dated, before = 1.0 * pool.column("dated")[at], self._near[STEPS.index(-1)]
+        earlier = self._read.searchsorted(before).tolist()
+        asked = (before >= 0) & [holds_question(self._texts[n]) for n in earlier]
+        prompt = sum(signals[name][before] for name in ("keywords", "deep", "quick"))
+        lengths = pool.chunk_lengths[self._chunks[self._own]]
         # A note is short because nothing in it is idle.
-        terms = np.where(pool.episodes[at], pool.chunk_lengths[self._chunk[at]], _FULL_TURN_TERMS)
+        terms = np.where(pool.episodes[at], lengths, _FULL_TURN_TERMS)
         return {
             "dated": dated,
             "when": dated * cues.asks_when(self._query.head),
-            "question": np.array([is_question(c.text) for c in pool.contents(at)], float),
+            "question": np.array([is_question(self._texts[n]) for n in self._own.tolist()], float),
             "reply": np.maximum(prompt, 0) * asked,
             "substance": np.log1p(np.minimum(terms, _FULL_TURN_TERMS), dtype=np.float64),
         }
@@ -121,7 +113,8 @@ class Shortlist:
     def _company(self, merit: Floats) -> dict[str, Floats]:
         """What the other candidates say about each."""
         pool, at = self._pool, self.places
-        vectors = chunk_vectors(pool, self._chunk[at], deep=bool(self._scores.refined[at].all()))
+        is_deep = self._first.refined[at].all()
+        vectors = chunk_vectors(pool, "deep" if is_deep else "quick", self._chunks[self._own])
         alike = (vectors @ vectors.T).astype(np.float64)
         others = ~np.eye(len(at), dtype=bool)
         trusted = np.exp(np.maximum(merit - merit.max(), -30)) * others
@@ -140,22 +133,31 @@ class Shortlist:
         return {name: measure * len(at) / SIZE for name, measure in measures.items()}
 
 
-def _turns_near(pool: Pool, places: Ints) -> dict[int, Ints]:
-    """For each step, the turn that many places after each of these in its session, or -1."""
-    turns, sessions = np.r_[pool.turns, -1, -1], pool.sessions[places]
-    near = {}
-    for step in _LENDS:
-        other = turns[np.maximum(pool.turn_numbers[places] + step, -1)]
-        near[step] = np.where((sessions > 0) & (pool.sessions[other] == sessions), other, -1)
-    return near
+def _best_passages(
+    pool: Pool, first: FirstStage, places: Ints
+) -> tuple[list[str], Ints, list[str]]:
+    """These memories' texts, the chunk of each that matches best, and that chunk's text."""
+    entries = pool.entries(places)
+    texts = [entry.content.text for entry in entries]
+    chunks, passages = places.astype(np.intp), texts.copy()
+    if len(further := pool.chunks_of(places)[len(places) :]):
+        own, merit = first.chunk_merit(places).tolist(), first.chunk_merit(further).tolist()
+        start = 0
+        for n, (_, content, spans) in enumerate(entries):
+            if spans:
+                merits = [own[n], *merit[start : start + len(spans) - 1]]
+                if best := merits.index(max(merits)):
+                    chunks[n] = further[start + best - 1]
+                passages[n], start = content.text[slice(*spans[best])], start + len(spans) - 1
+    return texts, chunks, passages
 
 
 def _turns_before(pool: Pool, places: Ints) -> Ints:
-    starts = pool.sessions[pool.turns].searchsorted(pool.sessions[places])
+    def session_starts() -> Ints:
+        return pool.sessions[pool.turns].searchsorted(np.arange(pool.sessions.max() + 1))
+
+    starts = pool.remembered("session_starts", session_starts)[pool.sessions[places]]
     before: Ints = np.maximum(pool.turn_numbers[places] - starts, 0)
-    for n, at in enumerate(places.tolist() if pool.wholes else ()):
-        if whole := pool.wholes.get(int(pool.source[at])):
-            before[n] = whole.turns.get(pool.header(at).key, before[n])
     return before
 
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from memstream_workers.ranking.keywords import Keywords, exact_matches
-from memstream_workers.ranking.pool import Floats, Pool
+from memstream_workers.ranking.keywords import Keywords, holders
+from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.turns import Turns
 from memstream_workers.text.identifiers import identifiers, is_lookup
 from memstream_workers.text.links import Kind, beside, full_names, has_namesake, id_fields
@@ -23,6 +23,8 @@ _SEEDS = 24
 _LINKS = 16
 """For each hop. With `_SEEDS`, it bounds the work of a query."""
 _QUESTION_CHARS = 300
+_MOST_READ = 256
+"""A name whose words are in more memories than this is too common to be worth checking."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +43,8 @@ def subjects_of(text: str) -> list[str]:
 class Thread:
     """All that is linked to some subjects, by place in the pool."""
 
-    def __init__(self, pool: Pool, subjects: Sequence[str] = ()) -> None:
+    def __init__(self, pool: Pool, subjects: Sequence[str] = (), *, whole: bool = False) -> None:
+        """With `whole`, every memory that may hold a subject is read, however many there are."""
         self._pool, self._turns = pool, Turns(pool)
         self.links: dict[int, Link] = {}
         self.subjects: list[str] = []
@@ -52,12 +55,13 @@ class Thread:
         self._kinds = [Kind(subject) for subject in subjects]
         self._frontier: list[int] = []
         for subject in subjects:
-            if holders := self._holders(subject):
+            if found := self._holders(subject, None if whole else _MOST_READ):
                 self.subjects.append(subject)
-                self.join(holders, Link((subject,)))
+                self.join(found, Link((subject,)))
         self._keys: set[str] = set()
         """Under which tools give a subject, and so the others of its kind."""
         spelt = [words(subject) for subject in self.subjects if " " in subject]
+        pool.load(self._frontier[-_SEEDS:])
         for at in self._frontier[-_SEEDS:]:
             for key, value in id_fields(pool.content(at).text):
                 # A person's id often spells their name.
@@ -72,9 +76,11 @@ class Thread:
         """Empty for a long message, and for a subject that is all over the scope."""
         named = subjects_of(text) if len(text) <= _QUESTION_CHARS else []
         # A speaker's name stands for a side of the conversation, which is no thread.
-        named = [name for name in named if not pool.labelled("actor", [name, *name.split()]).any()]
+        named = [name for name in named if pool.actors.isdisjoint([name, *name.split()])]
+        if not named:
+            return cls(pool)
         thread = cls(pool, named)
-        is_common = len(thread.links) > max(2 * _SEEDS, pool.population // 20)
+        is_common = len(thread.links) > max(2 * _SEEDS, len(pool) // 20)
         return cls(pool) if is_common else thread.follow(HOPS)
 
     def join(self, places: Iterable[int], link: Link) -> None:
@@ -102,7 +108,8 @@ class Thread:
     def with_exchanges(self) -> "Thread":
         """Adds the turns that name nothing themselves: a call's result, a reply, its prompt."""
         turns = self._turns
-        for at, link in list(self.links.items()):
+        for at in self._pool.reading(list(self.links)):
+            link = self.links[at]
             role = self._pool.content(at).role
             other = turns.partner(at)
             if other is None:
@@ -117,12 +124,9 @@ class Thread:
         found = {value for key, value in id_fields(text) if key in self._keys} if self._keys else ()
         return set(found).union(*(kind.among(text) for kind in self._kinds)) - self._own
 
-    def strengths(self) -> Floats:
+    def strengths(self) -> dict[int, float]:
         """For each memory that was reached, and does not itself name a subject."""
-        strengths = np.zeros(len(self._pool))
-        for at, link in self.links.items():
-            strengths[at] = link.strength * (len(link.via) > 1)
-        return strengths
+        return {at: link.strength for at, link in self.links.items() if len(link.via) > 1}
 
     def _offers(self) -> list[tuple[str, Link, bool]]:
         """What the latest members point to, the likeliest links first."""
@@ -130,6 +134,7 @@ class Thread:
         frontier = [at for at in frontier if self.links[at].strength > _NAME_STRENGTH]
         if len(frontier) > _SEEDS:
             frontier = frontier[: _SEEDS // 2] + frontier[-_SEEDS // 2 :]
+        self._pool.load(frontier)
         offers: dict[str, tuple[str, Link, bool]] = {}
         for at in frontier:
             link, content = self.links[at], self._pool.content(at)
@@ -145,14 +150,12 @@ class Thread:
         """As a customer's number or a product's is, which other orders share."""
         if any(kind.holds(name) for kind in self._kinds):
             return False
+        self._pool.load(reached)
         strangers = [found for at in reached if (found := self.strangers(at))]
         return 2 * len(strangers) > len(reached) or len(set().union(*strangers)) > 1
 
-    def _holders(self, name: str) -> list[int]:
-        if " " in name:
-            return self._bearers(name)
-        found: list[int] = np.flatnonzero(exact_matches(self._pool, [name])).tolist()
-        return found
+    def _holders(self, name: str, most_read: int | None = _MOST_READ) -> list[int]:
+        return self._bearers(name) if " " in name else holders(self._pool, name, most_read).tolist()
 
     def _bearers(self, name: str) -> list[int]:
         """Those with all of a name's words, and those with a word that no other name shares."""

@@ -28,9 +28,9 @@ def timeline(indexes: Sequence[Index], query: Query, hops: int) -> Timeline:
     if not len(pool):
         return Timeline([], [], 0)
     named = subjects_of(query.head)
-    thread = Thread(pool, named)
+    thread = Thread(pool, named, whole=True)
     subjects = list(thread.subjects)
-    for actor in named_actors(pool, query.head):
+    for actor in named_actors(pool.actors, query.head):
         subjects += [] if actor in subjects else [actor]
         thread.join(np.flatnonzero(pool.labelled("actor", [actor])).tolist(), Link((actor,)))
     if not named and not subjects and len(terms := np.unique(query_terms(query.head))):
@@ -41,11 +41,13 @@ def timeline(indexes: Sequence[Index], query: Query, hops: int) -> Timeline:
         thread.follow(hops).with_exchanges()
 
     times = pool.column("time")
-    wanted = pool.wanted(query) & query.covers(times)
+    wanted = pool.wanted() & query.covers(times)
     if query.layers is None:
         wanted &= pool.episodes  # A note would repeat the episode that it came from.
-    found = [at for at in thread.links if wanted[at]]
+    linked = np.array([at for at in thread.links if wanted[at]], np.intp)
+    found = linked[pool.passing(linked)].tolist()
     found.sort(key=lambda at: (thread.links[at].strength, times[at], at), reverse=True)
     shown = sorted(found[: query.limit], key=lambda at: (times[at], at))
+    pool.load(shown)
     steps = [(int(pool.source[at]), pool.memory(at), thread.links[at].via) for at in shown]
     return Timeline(subjects, steps, len(found) - len(shown))

@@ -1,11 +1,6 @@
 """Which turns belong together: a call and its result, a message and its reply."""
 
-from functools import cached_property
-
-import numpy as np
-
 from memstream_workers.domain.memory import Content
-from memstream_workers.index.postings import Ints
 from memstream_workers.ranking.pool import Pool
 
 _CALL_IDS = ("call_id", "tool_call_id", "tool_use_id")
@@ -32,7 +27,7 @@ class Turns:
         if is_spoken(content):
             return None
         forward = content.kind == "tool_call"
-        for other in self.walk(at, 1 if forward else -1):
+        for other in self._pool.walk(at, 1 if forward else -1, _REACH):
             theirs = self._pool.content(other)
             fits = is_result(theirs) if forward else theirs.kind == "tool_call"
             if fits and _same_call(content, theirs):
@@ -47,28 +42,13 @@ class Turns:
         """What someone else said last."""
         return self._other_side(at, -1)
 
-    def walk(self, at: int, step: int, reach: int = _REACH) -> list[int]:
-        """The session's next turns in one direction, the nearest first."""
-        pool, place = self._pool, int(self._places[at])
-        if place < 0:
-            return []
-        near = pool.turns[place + 1 :] if step > 0 else pool.turns[:place][::-1]
-        found: list[int] = near[:reach][pool.sessions[near[:reach]] == pool.sessions[at]].tolist()
-        return found
-
     def _other_side(self, at: int, step: int) -> int | None:
         own = self._pool.content(at)
-        for other in self.walk(at, step):
+        for other in self._pool.walk(at, step, _REACH):
             theirs = self._pool.content(other)
             if is_spoken(theirs):
                 return other if (theirs.role, theirs.actor) != (own.role, own.actor) else None
         return None
-
-    @cached_property
-    def _places(self) -> Ints:
-        places = np.full(len(self._pool), -1, np.intp)
-        places[self._pool.turns] = np.arange(len(self._pool.turns))
-        return places
 
 
 def _same_call(one: Content, other: Content) -> bool:

@@ -1,55 +1,72 @@
-"""Cosines between a query and a pool's chunks."""
+"""Cosines between a vector and a pool's chunks."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memstream_workers.domain.memory import Vectors
-from memstream_workers.domain.packing import quantise, unit_rows
-from memstream_workers.index.postings import Ints
-from memstream_workers.ranking.pool import Floats, Mask, Pool
-
-# Small enough to stay in the processor's cache, and for BLAS to start no threads.
-_BLOCK_ROWS = 256
-
-
-def quick_cosines(pool: Pool, vector: Vectors) -> Floats:
-    parts = [
-        _dots(index.quick[: index.chunk_count], vector)[at] * index.chunks["quick_scale"][at]
-        for index, at in zip(pool.indexes, pool.chunks, strict=True)
-    ]
-    return np.concatenate(parts)
+from memstream_workers.domain.packing import unit_rows
+from memstream_workers.index import codes
+from memstream_workers.index.bodies import HOT, VectorKind
+from memstream_workers.index.columns import Floats, Ints, Mask
+from memstream_workers.index.index import Index
+from memstream_workers.ranking.pool import Pool
 
 
-def deep_cosines(pool: Pool, vector: Vectors | None) -> tuple[Floats, Mask]:
-    """A cosine per chunk, and which memories have one. The rest are zero."""
-    parts, comparable = [], []
-    for index, at in zip(pool.indexes, pool.chunks, strict=True):
-        comparable.append(vector is not None and index.deep.shape[1] == len(vector))
-        if vector is not None and comparable[-1]:
-            dots = _dots(index.deep[: index.chunk_count], vector)
-            parts.append(dots[at] * index.chunks["deep_scale"][at])
-        else:
-            parts.append(np.zeros(len(at)))
-    refined = pool.column("refined") & np.repeat(comparable, pool.sizes)
-    return np.concatenate(parts) * refined[pool.owners], refined
+def cosines(pool: Pool, kind: VectorKind, vector: Vectors) -> Floats:
+    """For every chunk. In a pool that is not exact they are estimates, which need no fetch.
+
+    A deep cosine means nothing unless its memory is `refined`.
+    """
+    if pool.is_exact:
+        return exact_cosines(pool, kind, vector, np.arange(len(pool.stored_chunks)))
+
+    def estimated(index: Index) -> Floats:
+        if not codes.fits(index.chunks[kind], vector):
+            return np.zeros(len(index.chunks), np.float32)
+        return codes.cosines(index.chunks[kind], index.chunks[f"{kind}_scale"], vector)
+
+    return pool.per_chunk(estimated)
 
 
-def chunk_vectors(pool: Pool, chunks: Ints, *, deep: bool) -> Vectors:
-    """Unit rows for some of the pool's chunks. For deep ones, they must all be refined."""
-    sources, own = pool.source[pool.owners[chunks]], np.concatenate(pool.chunks)[chunks]
-    tables = [index.deep if deep else index.quick for index in pool.indexes]
-    rows = np.empty((len(chunks), tables[sources[0]].shape[1]), np.float32)
-    for source in np.unique(sources).tolist():
-        rows[sources == source] = tables[source][own[sources == source]]
+def exact_cosines(pool: Pool, kind: VectorKind, vector: Vectors, chunks: Ints) -> Floats:
+    found = np.empty(len(chunks), np.float32)
+    for index, own, stored in _loaded(pool, chunks):
+        found[own] = index.bodies.cosines(kind, stored, vector)
+    return found
+
+
+def chunk_vectors(pool: Pool, kind: VectorKind, chunks: Ints) -> Vectors:
+    """The unit vectors of some chunks. For deep vectors, their memories must all be refined."""
+    parts = [(own, index.bodies.vectors(kind, at)) for index, own, at in _loaded(pool, chunks)]
+    rows = np.empty((len(chunks), parts[0][1].shape[1]), np.float32)
+    for own, vectors in parts:
+        rows[own] = vectors
     return unit_rows(rows)
 
 
-def _dots(rows: NDArray[np.int8], vector: Vectors) -> Floats:
-    """Sums of products of int8 are exact in float32, so a row's place cannot change its score."""
-    rounded, scale = quantise(vector[None])
-    query = rounded[0].astype(np.float32)
-    dots = np.empty(len(rows), np.float32)
-    for start in range(0, len(rows), _BLOCK_ROWS):
-        block = slice(start, start + _BLOCK_ROWS)
-        np.dot(rows[block].astype(np.float32), query, out=dots[block])
-    return dots.astype(np.float64) * float(scale[0])
+def refined(pool: Pool, vector: Vectors | None) -> Mask:
+    """The memories whose deep vectors can be compared with this one."""
+    fits = [vector is not None and codes.fits(i.chunks["deep"], vector) for i in pool.indexes]
+    comparable: Mask = pool.column("refined") & (all(fits) or np.array(fits)[pool.source])
+    return comparable
+
+
+def nearest_hot(pool: Pool, quick: Vectors, deep: Vectors | None, limit: int) -> Ints:
+    """The hot memories that Milvus' vector indexes put first, by the best vector that each has."""
+    found = [np.zeros(0, np.intp)]
+    for number, index in enumerate(pool.indexes):
+        hot = index.rows["alive"] & (index.rows["source"] == HOT)
+        if (storage := index.bodies.storage) is not None:
+            keys, by_deep = [], hot & index.rows["refined"] & (deep is not None)
+            if deep is not None and by_deep.any():
+                keys += storage.nearest("deep", deep, limit)
+            if (hot & ~by_deep).any():
+                keys += storage.nearest("quick", quick, limit)
+            found.append(pool.places_of(number, keys))
+    return np.concatenate(found)
+
+
+def _loaded(pool: Pool, chunks: Ints) -> list[tuple[Index, Mask, Ints]]:
+    """Each index that holds any of these chunks, which of them, and its own numbers for them."""
+    pool.load(owners := pool.owners(chunks))
+    stored = pool.stored_chunks[chunks] - pool.chunk_offsets[pool.source[owners]]
+    return [(index, own, stored[own]) for index, own in pool.by_index(owners)]

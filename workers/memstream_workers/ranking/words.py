@@ -6,8 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memstream_workers.index.postings import Ints
-from memstream_workers.ranking.pool import Floats
+from memstream_workers.index.columns import Floats, Ints
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.stopwords import STOP_WORDS
 from memstream_workers.text.terms import Terms, query_terms

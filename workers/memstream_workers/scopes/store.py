@@ -44,16 +44,12 @@ class Store:
                 states[key[:32]].garbage.add(key)
         return {state.scope: state for state in states.values()}
 
-    def catch_up(self, state: ScopeState, keys: Collection[str], *, bodies: bool) -> bool:
-        """Add the announced rows. False if one is gone and nothing here accounts for that."""
+    def catch_up(self, state: ScopeState, keys: Collection[str]) -> bool:
+        """Add the announced rows' headers. False if one is gone, and nothing accounts for that."""
         wanted = [key for key in keys if key[32] != rows.DEEP]
-        found = self.hot.rows.get(wanted, bodies=bodies) if wanted else []
-        self._offer(state, found, bodies)
-        deep = [key for key in keys if key[32] == rows.DEEP]
-        if bodies and deep and self.hot.deep.open():
-            self._offer(state, self.hot.deep.get(deep), bodies)
-        elif not bodies:
-            self._offer(state, [Row(key, "") for key in deep], bodies)
+        found = self.hot.rows.get(wanted, bodies=False) if wanted else []
+        self._offer(state, found, bodies=False)
+        self._offer(state, [Row(key, "") for key in keys if key[32] == rows.DEEP], bodies=False)
         missing = set(wanted) - {row.key for row in found}
         return all(superseded(state, rows.parse_key(key)) for key in missing)
 

@@ -15,10 +15,8 @@ _BREAK = re.compile(
 def sentence_spans(text: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
     """Where each sentence of this stretch starts and ends. A line break ends one too."""
     end = len(text) if end is None else end
-    for gap_start, gap_end in [
-        *(gap.span() for gap in _BREAK.finditer(text, start, end)),
-        (end, 0),
-    ]:
+    gaps = [gap.span() for gap in _BREAK.finditer(text, start, end)]
+    for gap_start, gap_end in (*gaps, (end, end)):
         if text[start:gap_start].strip():
             yield start, gap_start
         start = gap_end

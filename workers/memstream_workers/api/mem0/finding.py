@@ -10,7 +10,7 @@ from memstream_workers.api.mem0.filters import Filter
 from memstream_workers.api.mem0.shapes import locate
 from memstream_workers.domain.identity import Scope, memory_key
 from memstream_workers.domain.memory import Memory
-from memstream_workers.ranking.listing import Listing
+from memstream_workers.ranking.listing import ListQuery
 from memstream_workers.ranking.query import Query
 from memstream_workers.services.caller import Caller, Level
 from memstream_workers.services.read import present
@@ -25,10 +25,8 @@ async def scopes(api: Services, caller: Caller, wanted: Filter, level: Level) ->
 
 
 async def matching(api: Services, scope: Scope, wanted: Filter) -> list[Memory]:
-    listing = Listing(Query("", time.time(), layers=["episode"], where=wanted.within(scope.name)))
-    found, status = await api.recall.read(
-        [scope], None, lambda indexes: listing.of(indexes[0]), lambda big: big.for_listing(listing)
-    )
+    listing = ListQuery(Query("", time.time(), layers=["episode"], where=wanted.within(scope.name)))
+    found, status = await api.recall.read([scope], None, lambda indexes: listing.of(indexes[0]))
     require_whole(status)
     return found
 

@@ -26,11 +26,10 @@ from memstream_workers.models.rerank import CANDIDATES, Reranker
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import rank
 from memstream_workers.ranking.timeline import timeline
-from memstream_workers.scopes.cache import ScopeCache, View
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.excerpts import Excerpts, Pick, Size
 from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import from_cursor
@@ -43,9 +42,7 @@ T = TypeVar("T")
 
 @dataclass
 class Recall:
-    views: ScopeCache
-    """Scopes with their texts and vectors."""
-    excerpts: Excerpts
+    indexes: IndexCache
     headers: Scopes
     directory: Directory
     submitter: Submitter
@@ -59,35 +56,18 @@ class Recall:
         scopes: Sequence[Scope],
         after: str | None,
         use: Callable[[list[Index]], T],
-        excerpt: Pick,
     ) -> tuple[T, wire.Read]:
-        """Call `use` in a thread with the scopes' indexes. Also says what it could not see.
+        """Call `use` in a thread with the scopes' indexes, perhaps more than once.
 
-        The index of a scope that is too big, or is not loaded yet, holds only what `excerpt` picks.
+        Also says what it could not see.
         """
         status = wire.Read()
         if after and not await self.submitter.in_time(from_cursor(after), of_scopes(*scopes)):
             status.cursor = after
             status.warnings.append("the write named by `after` has not been applied yet")
-
-        indexes: dict[Scope, Index] = {}
         scope_metas = await self.directory.scope_metas(scopes)
-        sizes = {scope: Size.of(scope_meta) for scope, scope_meta in scope_metas.items()}
-        sketched = self.excerpts.plan(sizes)
-        for scope in sketched:
-            indexes[scope], unreadable = await self.excerpts.of(scope, sizes[scope], excerpt)
-            status.warnings += unreadable
-
-        def run(views: list[View]) -> T:
-            status.warnings += [why for view in views for why in view.state.unreadable.values()]
-            indexes.update((view.state.scope, view.index) for view in views)
-            return use([indexes[scope] for scope in scopes])
-
-        whole = [scope for scope in scopes if scope not in indexes]
-        result = await self.views.views(whole, run, [sizes[scope].whole for scope in whole])
-        for scope, fits in sketched.items():
-            if fits:
-                self.excerpts.load_whole(scope, sizes[scope])
+        result, unreadable = await self.indexes.read(scopes, scope_metas, use)
+        status.warnings += unreadable
         status.partial = bool(status.warnings)
         return result, status
 
@@ -123,7 +103,6 @@ class Recall:
                 scopes,
                 request.after,
                 lambda indexes: rank(indexes, query()),
-                lambda big: big.for_search(query()),
             )
             if reranker:
                 ranked = await asyncio.to_thread(reranker.reorder, asked.text, ranked)
@@ -150,9 +129,7 @@ class Recall:
                 recap_examples=self._recap_examples(),
             )
 
-        built, status = await self.read(
-            scopes, request.after, build, lambda big: big.for_context(query(), request.session)
-        )
+        built, status = await self.read(scopes, request.after, build)
         shown = [(scopes[index], memory) for index, memory in built.sources]
         self.touches.note(shown)
         sources = [
@@ -182,7 +159,6 @@ class Recall:
             scopes,
             request.after,
             lambda indexes: timeline(indexes, query, request.hops),
-            lambda big: big.for_context(query, None),
         )
         memories = [
             wire.Step(**dict(present.memory(scopes[index], memory)), via=list(via))
@@ -193,36 +169,29 @@ class Recall:
     async def fetch(self, caller: Caller, request: wire.FetchRequest) -> wire.FetchResult:
         scope = caller.scope(request.scope, "read")
         wanted = [identity.memory_key(id_) for id_ in dict.fromkeys(request.ids)]
-        found, status = await self.by_keys(scope, wanted, request.after)
-        self.touches.note((scope, memory) for memory in found)
-        if request.around:
-            keys = [await self._around(scope, memory, request.around) for memory in found]
-            found, status = await self.by_keys(scope, list(dict.fromkeys(flatten(keys))))
+
+        def pick(indexes: list[Index]) -> tuple[list[Memory], list[Memory]]:
+            asked, now = _shown(indexes[0], wanted), time.time()
+            if not request.around:
+                return asked, asked
+            near = (around(indexes[0], memory, request.around, clock=now) for memory in asked)
+            return asked, list({memory.header.key: memory for memory in flatten(near)}.values())
+
+        (asked, found), status = await self.read([scope], request.after, pick)
+        self.touches.note((scope, memory) for memory in asked)
         span = request.start, sys.maxsize if request.end is None else request.end
         memories = [present.memory(scope, memory, span) for memory in found]
         return wire.FetchResult(memories=memories, **dict(status))
 
-    async def _around(self, scope: Scope, memory: Memory, turns: int) -> list[str]:
-        """Its key, among those of its neighbours in its session."""
-        if (session := memory.content.session) is None:
-            return [memory.header.key]
-        keys, _ = await self.read(
-            [scope],
-            None,
-            lambda indexes: around(indexes[0], memory, turns, clock=time.time()),
-            lambda big: big.outline(session),
-        )
-        return keys
-
     async def by_keys(
         self, scope: Scope, wanted: Sequence[str], after: str | None = None
     ) -> tuple[list[Memory], wire.Read]:
-        def pick(indexes: list[Index]) -> list[Memory]:
-            found, now = filter(None, map(indexes[0].get, wanted)), time.time()
-            shown = (memory for memory in found if memory.header.layer in ("episode", "note"))
-            return [memory for memory in shown if memory.header.shown(now)]
+        return await self.read([scope], after, lambda indexes: _shown(indexes[0], wanted))
 
-        return await self.read([scope], after, pick, lambda big: big.by_keys(wanted))
+
+def _shown(index: Index, keys: Sequence[str]) -> list[Memory]:
+    searched = (memory for memory in index.get(keys) if memory.header.layer in ("episode", "note"))
+    return [memory for memory in searched if memory.header.shown(time.time())]
 
 
 def _part(scopes: Sequence[Scope], part: Part) -> wire.Part:

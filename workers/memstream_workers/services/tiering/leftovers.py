@@ -14,7 +14,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import last_copies
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes import excerpts
+from memstream_workers.scopes import index_files
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import ColdStore, Damaged, TooNew
 
@@ -60,7 +60,7 @@ def few_forgotten(state: ScopeState, after: int) -> Forgotten | None:
     """What a big scope has lost since, if looking that up costs less than reading the scope."""
     tombstones = [each for each in state.tombstones.values() if each.position > after]
     # One without keys stands for texts that were replaced, and does not say which.
-    if len(state.memories) < excerpts.BIG or not all(each.keys for each in tombstones):
+    if len(state.memories) < index_files.LARGE or not all(each.keys for each in tombstones):
         return None
     if sum(len(each.keys) for each in tombstones) > _FEW:
         return None

@@ -27,7 +27,7 @@ from memstream_workers.domain.policy import (
 from memstream_workers.domain.records import AddSegment, Swept, Tidy
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes import hot_pieces
+from memstream_workers.scopes import index_files
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.ports import Scopes
@@ -169,7 +169,7 @@ class Tiering:
         pending = erase_through if erase_through > scope_meta.erased_through else 0
         if pending or thorough:
             await self.scopes.state(
-                scope, partial(hot_pieces.erase, self.scopes.store.cold.hot_pieces)
+                scope, partial(index_files.erase, self.scopes.store.cold.index_files)
             )
         demoted, done = await self._move(scope, pending, now, counts)
         position, retired, unreadable = await self.scopes.views([scope], _retired)

@@ -18,9 +18,9 @@ from memstream_workers.domain.note import Statement, callers_metadata
 from memstream_workers.domain.policy import UNCHECKED
 from memstream_workers.domain.records import Forget
 from memstream_workers.domain.state import ScopeState
-from memstream_workers.index.index import EPISODE, Index
-from memstream_workers.ranking.listing import Listing, Phrase
-from memstream_workers.scopes.big import BigScope
+from memstream_workers.index.index import Index
+from memstream_workers.index.segment import EPISODE
+from memstream_workers.ranking.listing import ListQuery, Phrase
 from memstream_workers.scopes.feed import of_scopes
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import to_cursor
@@ -29,6 +29,8 @@ from memstream_workers.services.read.recall import Recall
 
 # Ingest selects by these itself, in log order, so they also cover what is still on its way.
 _KNOWN_TO_INGEST = {"session", "actor", "metadata"}
+_HIDDEN_TOO = -1
+"""A time so early that a read at it also sees the memories that are hidden."""
 _UNFINISHED = (
     "the forget is unfinished: some cold memories could not be read, and may match it. "
     "The other matches are forgotten. Send it again once the cold store answers"
@@ -42,13 +44,14 @@ async def forget(recall: Recall, caller: Caller, request: wire.ForgetRequest) ->
 
     if not await recall.submitter.caught_up_with(scope):
         raise Unavailable("nothing was forgotten: ingest has yet to apply earlier writes")
-    doomed, status = await recall.read([scope], None, selection.among, selection.excerpt)
+    doomed, status = await recall.read([scope], None, selection.among)
     if request.dry_run:
         shown = [memory for memory in doomed if memory.header.layer != UNSEARCHED]
         episodes = sum(memory.header.layer == "episode" for memory in shown)
         result = wire.Forgotten(
             cursor=to_cursor({}), episodes=episodes, notes=len(shown) - episodes
         )
+        shown = [memory for memory in shown if not memory.header.hidden]
         result.memories = [present.memory(scope, memory) for memory in shown[: wire.MAX_HITS]]
     else:
         runs = chunked((memory.header.key for memory in doomed), wire.MAX_IDS)
@@ -90,7 +93,7 @@ async def _apply(recall: Recall, scope: Scope, records: Sequence[Forget]) -> wir
 
 @dataclass(frozen=True)
 class _Selection:
-    listing: Listing
+    listing: ListQuery
     keys: list[str] | None
     in_history: Phrase | None
     """Also select the notes' earlier texts that hold this, which no search shows."""
@@ -107,24 +110,19 @@ class _Selection:
         elif not request.layers and filters and filters <= _KNOWN_TO_INGEST:
             query = replace(query, layers=["episode"])
         return cls(
-            Listing(query, request.containing),
+            ListQuery(replace(query, clock=_HIDDEN_TOO), request.containing),
             None if request.ids is None else [identity.memory_key(id_) for id_ in request.ids],
             Phrase(request.containing) if request.containing and len(filters) == 1 else None,
             on_notes,
         )
 
-    def excerpt(self, big: BigScope) -> list[Memory]:
-        if self.keys is None:
-            return big.for_listing(self.listing) + big.derived()
-        return big.by_keys(self.keys) + big.derived()
-
     def among(self, indexes: list[Index]) -> list[Memory]:
         """Oldest first, with all that goes with them."""
         (index,), now = indexes, time.time()
-        found = self.listing.of(index) if self.keys is None else map(index.get, self.keys)
-        doomed = {memory.header.key: memory for memory in found if memory and self._meets(memory)}
-        order = index.order()
-        derived = list(map(index.memory, order[index.rows["layer"][order] != EPISODE]))
+        found = self.listing.of(index) if self.keys is None else index.get(self.keys)
+        doomed = {memory.header.key: memory for memory in found if self._meets(memory)}
+        rows = index.in_order(index.shown(_HIDDEN_TOO) & (index.rows["layer"] != EPISODE))
+        derived = index.bodies.scan(rows)
         doomed |= {m.header.key: m for m in derived if self._follows(m, doomed)}
         live = (memory for memory in doomed.values() if not memory.header.expired(now))
         return sorted(live, key=lambda memory: memory.place)

@@ -19,10 +19,10 @@ from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
 from memstream_workers.domain.memory import Content, Header, PackedMemory
 from memstream_workers.domain.state import Stored
-from memstream_workers.index.segment import Piece
-from memstream_workers.stores.cold import annex
+from memstream_workers.index.segment import IndexSegment
+from memstream_workers.stores.cold import segment_index
 from memstream_workers.stores.cold.buckets import Bucket
-from memstream_workers.stores.cold.hot_pieces import HotPieces
+from memstream_workers.stores.cold.index_files import IndexFiles
 
 FORMAT = 2
 
@@ -74,13 +74,17 @@ class Segment:
 
     @property
     def _is_plain(self) -> bool:
-        """Format 1 has no annex, and keeps its vectors in columns."""
+        """Format 1 has no index, and keeps its vectors in columns."""
         return "deep" in self.table.column_names
 
+    def blocks(self) -> segment_index.Blocks | None:
+        ends = segment_index.ends(self._data)
+        return None if ends is None else segment_index.blocks_of(self._data, *ends)
+
     def rows(self, indices: Sequence[int] | None = None) -> list[PackedMemory]:
-        if (ends := annex.ends(self._data)) is not None:
+        if (blocks := self.blocks()) is not None:
             slots = range(len(self.table)) if indices is None else indices
-            found = annex.blocks_of(self._data, *ends).read(self._data, 0, slots)
+            found = blocks.read(self._data, 0, slots)
         else:
             table = (
                 self.table if indices is None else self.table.take(pa.array(indices, pa.int64()))
@@ -104,7 +108,7 @@ class Reader:
     _cold: "ColdStore"
     _scope_key: str
     name: str
-    _blocks: annex.Blocks | None
+    _blocks: segment_index.Blocks | None
     """Without them, each read is of the whole segment."""
 
     @property
@@ -125,8 +129,9 @@ class Reader:
 
 
 class Indexed(NamedTuple):
-    piece: Piece
     reader: Reader
+    held: IndexSegment | list[PackedMemory]
+    """The segment's index, or else its memories."""
 
 
 class ColdStore:
@@ -135,7 +140,7 @@ class ColdStore:
     def __init__(self, bucket: Bucket, model: str | None) -> None:
         self.bucket = bucket
         self.model = model or ""
-        self.hot_pieces = HotPieces(bucket, self.model)
+        self.index_files = IndexFiles(bucket, self.model)
 
     def write(self, scope_key: str, cold_rows: Sequence[PackedMemory]) -> Segment:
         """Store a segment, and read it back to be sure of it."""
@@ -166,7 +171,7 @@ class ColdStore:
         with pq.ParquetWriter(
             sink, table.schema, compression="zstd", write_statistics=False
         ) as out:
-            sink.write(annex.encode(cold_rows, FORMAT, self.model))
+            sink.write(segment_index.encode(cold_rows, FORMAT, self.model))
             out.write_table(table)
         return bytes(sink.getvalue())
 
@@ -182,20 +187,26 @@ class ColdStore:
         is_current = about[b"memstream.model"].decode() == self.model
         return Segment(name, len(data), table, is_current, data)
 
-    def indexed(self, scope_key: str, name: str) -> Indexed:
-        """Reads only the segment's index, if it has one that serves. Raises Damaged."""
-        where, blocks, piece = path(scope_key, name), None, None
+    def indexed(
+        self, scope_key: str, name: str, index: IndexSegment | None = None, *, bodies: bool = False
+    ) -> Indexed:
+        """Reads only the segment's index, or not even that if it is given one. Raises Damaged.
+
+        It reads the memories instead if `bodies` are wanted, or if no index is of today's recipe.
+        """
+        where, blocks = path(scope_key, name), None
         with _reading(where), suppress(ValueError):
-            if ends := annex.ends(self.bucket.get(where, slice(0, annex.PREFIX_END))):
-                front = self.bucket.get(where, slice(0, ends[1]))
-                blocks = annex.blocks_of(front, *ends)
+            prefix = b"" if bodies else self.bucket.get(where, slice(0, segment_index.PREFIX_END))
+            if ends := segment_index.ends(prefix):
+                front = self.bucket.get(where, slice(0, ends[index is None]))
+                blocks = segment_index.blocks_of(front, *ends)
                 check_format(f"cold segment {where}", blocks.format, FORMAT, TooNew)
-                piece = Piece.from_bytes(annex.unsealed(front[ends[0] :]))
-        if piece is None or blocks is None:
-            piece = Piece.of(self.read(scope_key, name).rows())
-        elif blocks.model != self.model:
-            piece = piece.unrefined()
-        return Indexed(piece, Reader(self, scope_key, name, blocks))
+                index = index or IndexSegment.from_bytes(segment_index.unsealed(front[ends[0] :]))
+                index = index.unrefined() if index and blocks.model != self.model else index
+        if index is not None and not bodies:
+            return Indexed(Reader(self, scope_key, name, blocks), index)
+        segment = self.read(scope_key, name)
+        return Indexed(Reader(self, scope_key, name, segment.blocks()), segment.rows())
 
     def names(self, scope_key: str) -> list[str]:
         """Every segment in the bucket, catalogued or not. Readers never need this."""

@@ -1,8 +1,8 @@
-"""A segment's own index, and its rows in blocks that can be read alone. A stored format.
+"""The index of a cold segment, and its rows in blocks that can be read alone. A stored format.
 
-It lies between Parquet's first four bytes and its first page, where no Parquet reader looks, so it
-goes wherever the segment goes. In order: a prefix of sizes, the contents, the piece, the blocks.
-Whatever decodes a part raises ValueError if that is damaged.
+These lie between Parquet's first four bytes and its first page, where no Parquet reader looks, so
+they go wherever the segment goes. In order, they are a prefix of sizes, a table of contents, the
+index segment and the blocks. Whatever decodes a part raises ValueError if the part is damaged.
 """
 
 import struct
@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from memstream_workers.domain import rows
 from memstream_workers.domain.memory import PackedMemory
-from memstream_workers.index.segment import Piece
+from memstream_workers.index.segment import IndexSegment
 
 _START = 4
 _MAGIC = b"\0annex\0\0"
@@ -75,22 +75,22 @@ def encode(memories: Sequence[PackedMemory], format_: int, model: str) -> bytes:
     runs = list(constrained_batches(each, _BLOCK_BYTES, _BLOCK_ROWS, _size, strict=False))
     blocks = [sealed(msgspec.msgpack.encode(run)) for run in runs]
     contents = _Contents(format_, model, list(map(len, runs)), list(map(len, blocks)))
-    front = sealed(msgspec.msgpack.encode(contents)), sealed(Piece.of(memories).to_bytes())
+    front = sealed(msgspec.msgpack.encode(contents)), sealed(IndexSegment.of(memories).to_bytes())
     return b"".join([_PREFIX.pack(_MAGIC, *map(len, front)), *front, *blocks])
 
 
 def ends(data: bytes) -> tuple[int, int] | None:
-    """Of the contents and of the piece, from an object's first bytes. None if it has no annex."""
+    """Where the contents and the index end, from an object's first bytes. None in format 1."""
     if len(data) < PREFIX_END or not data.startswith(_MAGIC, _START):
         return None
-    _, contents, piece = _PREFIX.unpack_from(data, _START)
-    return PREFIX_END + contents, PREFIX_END + contents + piece
+    _, contents, index = _PREFIX.unpack_from(data, _START)
+    return PREFIX_END + contents, PREFIX_END + contents + index
 
 
-def blocks_of(data: bytes, contents_end: int, piece_end: int) -> Blocks:
+def blocks_of(data: bytes, contents_end: int, index_end: int) -> Blocks:
     contents = msgspec.msgpack.decode(unsealed(data[PREFIX_END:contents_end]), type=_Contents)
     first_rows = np.array([*accumulate(contents.rows, initial=0)])
-    starts = np.array([*accumulate(contents.sizes, initial=piece_end)])
+    starts = np.array([*accumulate(contents.sizes, initial=index_end)])
     return Blocks(contents.format, contents.model, first_rows, starts)
 
 

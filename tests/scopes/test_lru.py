@@ -9,7 +9,7 @@ import pytest
 
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change
-from memstream_workers.scopes.shelf import Shelf, Want
+from memstream_workers.scopes.lru import LruCache, Want
 from memstream_workers.support import turns
 
 MB = 1 << 20
@@ -17,19 +17,19 @@ MB = 1 << 20
 
 class Readers:
     def __init__(self, max_bytes):
-        self.shelf, self.gate = Shelf(max_bytes), threading.Event()
+        self.lru, self.gate = LruCache(max_bytes), threading.Event()
         self.running, self.most_bytes = [], 0
 
     def read(self, tenant, name, size=0, *, held=True):
         def work(slots):
             self.running.append(name)
-            self.most_bytes = max(self.most_bytes, self.shelf.bytes)
+            self.most_bytes = max(self.most_bytes, self.lru.bytes)
             assert not held or self.gate.wait(30)
             slots[0].view, slots[0].size = name, size
             self.running.remove(name)
             return [change.rows for change in slots[0].changes]
 
-        return asyncio.create_task(self.shelf.use([Want(Scope(tenant, name), size=size)], work))
+        return asyncio.create_task(self.lru.use([Want(Scope(tenant, name), size=size)], work))
 
     async def until_running(self, count):
         async with asyncio.timeout(30):
@@ -86,8 +86,8 @@ async def test_a_cancelled_reader_keeps_its_scope_until_its_thread_ends(readers)
 async def test_a_scope_that_is_being_read_hears_of_a_gap(readers):
     reader = readers.read("a", "s")
     await readers.until_running(1)
-    readers.shelf.on_change(Change(Scope("a", "s").key, 1, 2, ["row"]))
-    readers.shelf.on_gap()
+    readers.lru.on_change(Change(Scope("a", "s").key, 1, 2, ["row"]))
+    readers.lru.on_gap()
     readers.gate.set()
     assert await reader == [["row"], None]
 

@@ -1,7 +1,8 @@
-"""The room, the threads and the turns that a cache's scopes share.
+"""The cache's memory and threads, which all scopes share.
 
-A reader waits on the event loop, never in a thread: for its scopes, then for room to load them,
-then for its tenant's turn. So however many readers one scope has, it holds one thread.
+A reader waits on the event loop, and never in a thread. It waits first for its scopes, then for
+room to load them, and then for its tenant's turn. So however many readers one scope has, it
+holds only one thread.
 """
 
 import asyncio
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import takewhile
-from typing import Generic, Literal, NamedTuple, TypeVar, get_args
+from typing import Generic, NamedTuple, TypeVar
 
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change
@@ -20,9 +21,6 @@ from memstream_workers.support.turns import Turns, start
 
 T = TypeVar("T")
 V = TypeVar("V")
-
-Form = Literal["whole", "sketch"]
-_FORMS: tuple[Form, ...] = get_args(Form)
 
 _EMPTY_BYTES = 3000
 _MAX_PENDING_ROWS = 20_000
@@ -34,7 +32,6 @@ _LATELY_S = 60
 
 class Want(NamedTuple):
     scope: Scope
-    form: Form = "whole"
     size: int = 0
     """The bytes that it is expected to take."""
 
@@ -44,29 +41,34 @@ class Slot(Generic[V]):
     """Its reader keeps `view` current from `changes`, and says what it now weighs in `size`."""
 
     scope: Scope
-    form: Form
     view: V | None = None
     size: int = _EMPTY_BYTES
     changes: deque[Change] = field(default_factory=deque)
     pending_rows: int = 0
     retry_at: float = 0
     counted: int = 0
+    is_shed: bool = False
     readers: int = 0
     read_at: float = 0
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class Shelf(Generic[V]):
-    """The least recently read go first. What is being read stays, and so does the last read."""
+class LruCache(Generic[V]):
+    """The least recently read scopes go first. One that is being read stays, as does the last."""
 
-    def __init__(self, max_bytes: int, *, plus_largest: bool = False) -> None:
-        """With `plus_largest`, reading any other scope does not push out one that is too large."""
-        self._plus_largest = plus_largest
+    def __init__(
+        self, max_bytes: int, *, plus_largest: bool = False, shed: Callable[[V], int] | None = None
+    ) -> None:
+        """With `plus_largest`, the largest scope does not count against `max_bytes`.
+
+        `shed` makes a view smaller and returns its new size. It is tried before a view is dropped.
+        """
+        self._plus_largest, self._shed = plus_largest, shed
         self._largest: Slot[V] | None = None
         self.max_bytes = max_bytes
         self.bytes = 0
         """With the room that is set aside for loads under way."""
-        self._slots: OrderedDict[tuple[str, Form], Slot[V]] = OrderedDict()
+        self._slots: OrderedDict[str, Slot[V]] = OrderedDict()
         self._threads = ThreadPoolExecutor(_THREADS, "read")
         self._turns = Turns(_THREADS, _TENANTS_THREADS)
         self._loading_turns = Turns(_LARGE_LOADS, _TENANTS_LARGE_LOADS)
@@ -74,32 +76,28 @@ class Shelf(Generic[V]):
         self._loaded = asyncio.Event()
 
     def on_change(self, change: Change) -> None:
-        for form in _FORMS:
-            if (slot := self._slots.get((change.scope, form))) is not None:
-                slot.changes.append(change)
-                slot.pending_rows += 1 + len(change.rows or ()) + len(change.deep)
-                if slot.pending_rows > _MAX_PENDING_ROWS:
-                    self.drop(slot.scope, form)
+        if (slot := self._slots.get(change.scope)) is not None:
+            slot.changes.append(change)
+            slot.pending_rows += 1 + len(change.rows or ()) + len(change.deep)
+            if slot.pending_rows > _MAX_PENDING_ROWS:
+                self._drop(slot)
 
     def on_gap(self) -> None:
         for slot in list(self._slots.values()):
             slot.changes.append(Change(slot.scope.key, 0, 0))
-            self.drop(slot.scope, slot.form)
+            self._drop(slot)
 
-    def holds(self, scope: Scope, form: Form) -> bool:
-        slot = self._slots.get((scope.key, form))
-        return slot is not None and slot.size > _EMPTY_BYTES
-
-    def has_room(self, size: int) -> bool:
-        """Beside all that was read lately."""
-        since = time.monotonic() - _LATELY_S
+    def has_room(self, want: Want) -> bool:
+        """Whether a cached scope can grow to this size beside all that was read lately."""
+        since, own = time.monotonic() - _LATELY_S, self._slots.get(want.scope.key)
         lately = takewhile(lambda slot: slot.read_at > since, reversed(self._slots.values()))
-        return size + sum(slot.counted for slot in lately) <= self.max_bytes
+        others = sum(slot.counted for slot in lately if slot is not own)
+        return own is not None and want.size + others <= self.max_bytes
 
-    def drop(self, scope: Scope, form: Form) -> None:
+    def _drop(self, slot: Slot[V]) -> None:
         """Unless it is being read."""
-        if (slot := self._slots.get((scope.key, form))) is not None and not slot.readers:
-            self.bytes -= self._slots.pop((scope.key, form)).counted
+        if not slot.readers:
+            self.bytes -= self._slots.pop(slot.scope.key).counted
             self._largest = None if slot is self._largest else self._largest
 
     async def use(self, wants: Sequence[Want], work: Callable[[list[Slot[V]]], T]) -> T:
@@ -112,7 +110,7 @@ class Shelf(Generic[V]):
             for slot in sizes:
                 slot.readers += 1
             held.callback(self._leave, list(sizes))
-            for slot in sorted(sizes, key=lambda slot: (slot.scope.key, slot.form)):
+            for slot in sorted(sizes, key=lambda slot: slot.scope.key):
                 await held.enter_async_context(slot.lock)
             if absent := {slot: size for slot, size in sizes.items() if slot.view is None}:
                 await held.enter_async_context(self._room_for(tenant, absent))
@@ -127,12 +125,11 @@ class Shelf(Generic[V]):
                 raise
 
     def _slot(self, want: Want) -> Slot[V]:
-        key = want.scope.key, want.form
-        if key not in self._slots:
-            self._slots[key] = Slot(want.scope, want.form)
+        if (slot := self._slots.get(key := want.scope.key)) is None:
+            slot = self._slots[key] = Slot(want.scope)
         self._slots.move_to_end(key)
-        self._slots[key].read_at = time.monotonic()
-        return self._slots[key]
+        slot.read_at, slot.is_shed = time.monotonic(), False
+        return slot
 
     @asynccontextmanager
     async def _room_for(self, tenant: str, sizes: dict[Slot[V], int]) -> AsyncIterator[None]:
@@ -183,7 +180,11 @@ class Shelf(Generic[V]):
         with suppress(StopIteration):
             while self.bytes - self._uncounted() > self.max_bytes:
                 idle = next(slot for slot in self._slots.values() if not slot.readers)
-                self.drop(idle.scope, idle.form)
+                if self._shed is None or idle.view is None or idle.is_shed:
+                    self._drop(idle)
+                else:
+                    idle.size, idle.is_shed = self._shed(idle.view), True
+                    self._count(idle, idle.size)
 
 
 _unwinding: set[asyncio.Task[None]] = set()
