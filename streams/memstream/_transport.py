@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import os
-from collections.abc import Callable, Coroutine, Generator
+from collections.abc import Callable, Coroutine, Generator, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
@@ -242,6 +242,17 @@ class SyncTransport(_Base):
             call.first(self.url, self._api_key)
         try:
             return self._read(call, self._http.request(**self._request(call)))
+        except httpx.RequestError as error:
+            raise self._unreachable(error) from None
+
+    def _stream(self, call: Call[T]) -> Iterator[bytes]:
+        """The body as it arrives. There is no retry, since a part may have been used."""
+        try:
+            with self._http.stream(**self._request(call)) as response:
+                if response.status_code != 200:
+                    response.read()
+                    self._read(call, response)
+                yield from response.iter_bytes()
         except httpx.RequestError as error:
             raise self._unreachable(error) from None
 

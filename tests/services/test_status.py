@@ -4,7 +4,7 @@ import subprocess
 
 from rich.console import Console
 
-from memstream import _operating as wire
+from memstream import operating as wire
 from memstream.cli.screen import draw
 from memstream_workers.domain.log import Growth
 from memstream_workers.domain.records import Touch

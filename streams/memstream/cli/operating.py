@@ -12,7 +12,7 @@ from more_itertools import chunked
 from typer import Argument, Exit, FileBinaryRead, Option, Typer
 
 from memstream import Client, InvalidInput, Unavailable
-from memstream import _operating as wire
+from memstream import operating as wire
 from memstream._transport import get, post
 from memstream.charsets import UTF8, encoding_of
 from memstream.cli.output import AsJson, Encoding, print_json, printable, read_as
@@ -36,7 +36,7 @@ def status(
     console = Console()
     with Client(timeout_s=10, retries=0) as client:
         if not watch:
-            found = client._run(get("/v1/status", wire.Status))
+            found = wire.read_status(client)
             print_json(found) if as_json else console.print(screen.draw(found, client.url))
             return
         in_place = console.is_terminal and not as_json
@@ -45,7 +45,7 @@ def status(
             while True:
                 frame: RenderableType
                 try:
-                    found = client._run(get("/v1/status", wire.Status))
+                    found = wire.read_status(client)
                     frame, line = screen.draw(found, client.url), found.model_dump_json()
                 except Unavailable as error:
                     # An outage is when someone is most likely to be watching.

@@ -7,8 +7,8 @@ from rich.filesize import decimal
 from rich.table import Table
 from rich.text import Text
 
-from memstream._operating import Status
 from memstream.cli.output import printable
+from memstream.operating import Status
 
 _BARS = "▁▂▃▄▅▆▇█"
 _POINTS = 30

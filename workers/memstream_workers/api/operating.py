@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
 
-from memstream import _operating as wire
+from memstream import operating as wire
 from memstream.errors import Denied
 from memstream_workers.api.dependencies import Api, Services, Who
 from memstream_workers.domain.log import Address

@@ -13,9 +13,8 @@ from pathlib import Path
 import httpx
 
 from memstream import Client
-from memstream._operating import Status
-from memstream._transport import get
 from memstream.errors import Denied, MemstreamError, NotFound, SetupError, Unavailable
+from memstream.operating import read_status
 from memstream_workers.api.auth.sites import check_exposure, configured_keys, listens_on_loopback
 from memstream_workers.app.connections import (
     connect_milvus,
@@ -246,7 +245,7 @@ def _server(_: Settings) -> Results:
             yield "error", f"{client.url} is not ready, and its log says why: {ready.text[:200]}"
             return
         try:
-            status = client._run(get("/v1/status", Status))
+            status = read_status(client)
         except Denied as error:
             yield "error", f"{client.url} is ready, but refuses us: {error}"
             return

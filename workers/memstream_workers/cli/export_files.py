@@ -13,12 +13,10 @@ from io import BufferedIOBase
 from pathlib import Path
 from typing import IO
 
-import httpx
-
 from memstream import Client
-from memstream._transport import Call
 from memstream.errors import InvalidInput, NotFound
 from memstream.lifecycle import RestoreResult
+from memstream.operating import download_export, restore_piece
 from memstream_workers.services.admin.backup import archive
 from memstream_workers.services.admin.backup.archive import (
     End,
@@ -63,18 +61,10 @@ def save(client: Client, scope: str | None, path: Path | None) -> int:
 
 
 def _download(client: Client, scope: str | None, file: Stream) -> int:
-    call = Call("/v1/export", RestoreResult, params={"scope": scope}, slow=True)
     memories = 0
-    try:
-        with client._http.stream(**client._request(call)) as response:
-            if response.status_code != 200:
-                response.read()
-                client._read(call, response)
-            for raw, line in archive.checked(_split(response.iter_bytes())):
-                file.write(raw + b"\n")
-                memories += isinstance(line, MemoryLine)
-    except httpx.RequestError as error:
-        raise client._unreachable(error) from None
+    for raw, line in archive.checked(_split(download_export(client, scope))):
+        file.write(raw + b"\n")
+        memories += isinstance(line, MemoryLine)
     return memories
 
 
@@ -102,7 +92,7 @@ def load(client: Client, scope: str | None, path: Path | None) -> RestoreResult:
             raise NotFound("the export does not hold that scope")
         totals: Counter[str] = Counter()
         for piece in _pieces(source, scope):
-            totals.update(dict(client._run(Call("/v1/restore", RestoreResult, piece, slow=True))))
+            totals.update(dict(restore_piece(client, piece)))
     return RestoreResult(**totals)
 
 

@@ -8,7 +8,7 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 
-from memstream._operating import Point
+from memstream.operating import Point
 from memstream.times import from_epoch
 from memstream_workers.domain.log import Change, Growth
 from memstream_workers.scopes.feed import ChangeFeed

@@ -9,7 +9,7 @@ from itertools import starmap
 
 from msgspec.structs import replace
 
-from memstream import _operating as wire
+from memstream import operating as wire
 from memstream.errors import InvalidInput, NotFound, Unavailable
 from memstream.events import Event
 from memstream.times import from_epoch

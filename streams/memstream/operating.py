@@ -1,11 +1,14 @@
-"""The requests and replies of the operators' routes. The CLI imports this, so it stays light."""
+"""The operators' routes: their requests and replies, and the calls that the server's CLI makes."""
 
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 
+from memstream._transport import Call, SyncTransport, get
 from memstream.events import within
+from memstream.lifecycle import RestoreResult
 from memstream.topics import MAX_EVENT_BYTES
 from memstream.wire import Request, Stats
 
@@ -101,3 +104,16 @@ class Replayed(BaseModel):
 
 class ReplayResult(BaseModel):
     results: list[Replayed]
+
+
+def read_status(client: SyncTransport) -> Status:
+    return client._run(get("/v1/status", Status))
+
+
+def download_export(client: SyncTransport, scope: str | None) -> Iterator[bytes]:
+    """In chunks of any size. Only its last line says whether it is whole."""
+    return client._stream(get("/v1/export", RestoreResult, scope=scope).slowly())
+
+
+def restore_piece(client: SyncTransport, piece: bytes) -> RestoreResult:
+    return client._run(Call("/v1/restore", RestoreResult, piece, slow=True))
