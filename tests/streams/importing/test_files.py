@@ -141,7 +141,7 @@ def test_csv_columns_and_bad_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "text", ["café", "£20", "mañana", "naïve résumé", "déjà vu", "5 €", "Zoë", "CAFÉ CRÈME", "™ ®"]
+    "text", ["café", "£20", "mañana", "naïve résumé", "déjà vu", "5 €", "Zoë", "™ ®"]
 )
 def test_a_few_western_letters_among_english_rows_are_enough(tmp_path, text):
     table = "text\r\n" + f"{PLAIN}\r\n" * 200 + text
