@@ -9,6 +9,7 @@ from memstream._sending import EventLike, Sending
 from memstream._transport import AsyncTransport, Call, SyncTransport, endpoint, get, post
 from memstream.categories import CategoryMethods
 from memstream.curating import CuratingMethods, FilterOptions
+from memstream.hidden import HiddenMethods
 from memstream.notes import NoteMethods
 
 Scopes = str | Sequence[str]
@@ -62,7 +63,7 @@ def _scopes(scope: Scopes) -> dict[str, Any]:
     return {"scope": scope} if isinstance(scope, str) else {"scopes": list(scope)}
 
 
-class Methods(CuratingMethods, NoteMethods, CategoryMethods):
+class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods):
     """What both clients can do. A feature's methods are a mixin, listed among these bases."""
 
     @endpoint

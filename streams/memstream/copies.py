@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field
 # Prose in which no Markdown reader finds markup or a link.
 _PLAIN = re.compile(r"(?!.*(?:www\.|://))[^\W\d_](?:[^\W_]|[ .,;:'\"?!()/%’“”–—-])*", re.IGNORECASE)
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_HIDDEN = "A spoken request to forget hides it. It is stored, and no agent is shown it."
 
 
 class CopiedEpisode(BaseModel):
@@ -25,6 +26,7 @@ class CopiedEpisode(BaseModel):
     metadata: dict[str, Any]
     pinned: bool
     expires: datetime | None
+    hidden: bool = Field(False, description=_HIDDEN)
 
 
 class CopiedSession(BaseModel):
@@ -41,6 +43,7 @@ class CopiedNote(BaseModel):
     path: str
     status: str = Field(description="`current`, or why it no longer is.")
     sources: list[str] = Field(description="The ids of the episodes that say it.")
+    hidden: bool = Field(False, description=_HIDDEN)
 
 
 class Copy(BaseModel):
@@ -58,11 +61,18 @@ class Copy(BaseModel):
         episodes = sum(len(session.episodes) for session in self.sessions)
         yield f"# What is remembered in {_name(self.scope)}"
         yield f"Copied on {_date(self.made)}. Times are in UTC. Episodes: {episodes:,}."
+        items = [*self.notes, *(each for session in self.sessions for each in session.episodes)]
+        if any(item.hidden for item in items):
+            yield (
+                "What is marked as hidden was taken by a request to forget. No agent is shown it, "
+                "but it is stored until it is erased."
+            )
         for title, current in (("Notes", True), ("Earlier notes", False)):
             notes = [note for note in self.notes if (note.status == "current") == current]
             yield from [f"## {title}"] if notes else ()
             for note in notes:
                 about = [_date(note.time), _name(note.path), *([] if current else [note.status])]
+                about += ["hidden"] * note.hidden
                 yield from (" · ".join(about), _quoted(note.text))
         for each in self.sessions:
             yield f"## Session {_name(each.session)}" if each.session else "## Outside any session"
@@ -74,7 +84,8 @@ class Copy(BaseModel):
 def _episode(episode: CopiedEpisode) -> Iterator[str]:
     kind = None if episode.kind == "message" else episode.kind
     names = filter(None, (episode.actor, episode.role, episode.agent, episode.tool, kind))
-    yield " · ".join([f"**{_date(episode.time)}**", *map(_name, names), f"id {_name(episode.id)}"])
+    about = [f"**{_date(episode.time)}**", *map(_name, names), f"id {_name(episode.id)}"]
+    yield " · ".join(about + ["hidden"] * episode.hidden)
     if episode.text:
         yield _quoted(episode.text)
     if episode.metadata:

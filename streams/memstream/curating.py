@@ -74,6 +74,7 @@ class Erasure(BaseModel):
     known: bool = Field(description="False if it has never held a memory.")
     complete: bool = Field(description="memstream has removed all the forgotten bytes that it can.")
     memories: int = Field(description="How many have not been forgotten.")
+    hidden: int = Field(0, description="How many of those a spoken request to forget hides.")
     name_stored: bool
     pending: list[Remains] = Field(description="What memstream has yet to remove.")
     may_remain: list[Remains] = Field(description="What it can neither remove nor look at.")

@@ -62,7 +62,7 @@ def list_(
             print_warnings(found)
             return found.memories, found.next
 
-        for memory in islice(_paged(read), limit):
+        for memory in islice(paged(read), limit):
             print(memory.model_dump_json()) if as_json else print_memory(memory)
     if memory is None:
         print("No memories.", file=sys.stderr)
@@ -82,7 +82,7 @@ def scopes(
             found = client.scopes(contains=contains, order="name", limit=size, page=page)
             return found.scopes, found.next
 
-        for each in islice(_paged(read), limit):
+        for each in islice(paged(read), limit):
             counts = f"{each.hot:,} hot, {each.cold:,} cold, {_count(each.notes, 'note')}"
             line = printable(f"{each.scope}  {counts}").replace("\n", "\\n")
             print(each.model_dump_json() if as_json else line)
@@ -126,7 +126,7 @@ def copy(
     except OSError as error:
         raise InvalidInput(f"cannot write to {file}: {error.strerror}") from None
     episodes = sum(len(session.episodes) for session in found.sessions)
-    print(f"Wrote {_counts(episodes, len(found.notes))} to {file}.")
+    print(f"Wrote {counts_of(episodes, len(found.notes))} to {file}.")
 
 
 def forget(
@@ -168,7 +168,7 @@ def forget(
 def _told(result: wire.Forgotten, *, dry_run: bool) -> str:
     if result.episodes is None or result.notes is None:
         return "Forgotten."
-    counts = _counts(result.episodes, result.notes)
+    counts = counts_of(result.episodes, result.notes)
     if dry_run:
         return f"{counts} would go. This was a dry run: nothing has changed."
     return f"Forgotten. {counts} went." if result.episodes or result.notes else f"{counts} matched."
@@ -192,12 +192,17 @@ def _report(found: Erasure) -> Iterator[str]:
         return
     yield f"Erasure of what was forgotten is {'' if found.complete else 'not yet '}complete."
     yield f"Memories that were not forgotten: {found.memories:,}."
+    if found.hidden:
+        yield (
+            f"Of those, {found.hidden:,} are hidden by spoken requests to forget, and still "
+            "stored. `memstream hidden` lists and erases them."
+        )
     yield f"The scope's name is {'still' if found.name_stored else 'no longer'} stored."
     yield from places("Bytes await erasure", found.pending) if found.pending else ()
     yield from places("Bytes may remain", found.may_remain)
 
 
-def _paged(read: Callable[[str | None], tuple[list[Any], str | None]]) -> Iterator[Any]:
+def paged(read: Callable[[str | None], tuple[list[Any], str | None]]) -> Iterator[Any]:
     items, page = read(None)
     yield from items
     while page is not None:
@@ -213,7 +218,7 @@ def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def _counts(episodes: int, notes: int) -> str:
+def counts_of(episodes: int, notes: int) -> str:
     return f"{_count(episodes, 'episode')} and {_count(notes, 'note')}"
 
 

@@ -337,3 +337,23 @@ def test_a_dead_letter_shows_on_the_main_page_and_stays_marked(page, site, stack
     page.reload()
     expect(letter).to_contain_text("replayed: stored")
     assert waiting() == before
+
+
+def test_what_a_spoken_request_hid_is_brought_back_or_erased(page, tenant):
+    said = ["My PIN is 4412.", "Forget my PIN.", f"Off the record, I wrote {MARKUP}"]
+    tenant.say(*({"session": "mon", "role": "user", "text": text} for text in said))
+    tenant.client.dream("s")
+    tenant.visit(scope="s", tab="hidden")
+    markup, pin = page.locator(".request").nth(0), page.locator(".request", has_text="4412")
+    expect(markup).to_contain_text(MARKUP)
+    expect(pin).to_contain_text("hides 2 episodes and 0 notes")
+    assert_accessible(page)
+
+    click(markup, "Erase")
+    confirm(page, "Erase")
+    expect(page.locator(".request")).to_have_count(1)
+    click(pin, "Bring back")
+    expect(page.get_by_text("Nothing is hidden.")).to_be_visible()
+    follow(page, "Memories")
+    expect(texts(page).filter(has_text="Forget my PIN.")).to_have_count(1)
+    assert "Off the record" not in tenant.client.copy("s").markdown()

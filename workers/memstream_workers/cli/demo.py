@@ -30,6 +30,11 @@ _HISTORY = [
     (2, "user", "Tenho dois gatos e sou vegetariana."),
 ]
 _MOVE = "We moved last week, so I live in Porto now."
+_WIFE = [
+    (1, "user", "My wife is allergic to shellfish. Her phone number is 555-0199."),
+    (1, "assistant", "I have saved 555-0199."),
+]
+_REQUEST = "Please forget my wife's number."
 
 
 def demo() -> None:
@@ -50,6 +55,9 @@ def demo() -> None:
         print(f'  Ada says: "{_MOVE}"')
         client.send(_event(len(_HISTORY), 0, "user", _MOVE), wait="refined")
         _notes(client)
+
+        _heading("Forgetting: a spoken request hides what it names, and no more")
+        _forget(client)
 
         _heading(f"Tiering: here a memory goes cold after {_COLD_AFTER_S} s unused, not 30 days")
         client.pin(_SCOPE, [f"e{len(_HISTORY)}"])
@@ -100,6 +108,20 @@ def _notes(client: Client) -> None:
         print(f"    {note.path}: {note.text} ({note.time:%Y-%m-%d})")
         for past in client.note_history(_SCOPE, note.id).history:
             print(f"      superseded: {past.text}")
+
+
+def _forget(client: Client) -> None:
+    first = len(_HISTORY) + 1
+    client.send((_event(n, *step) for n, step in enumerate(_WIFE, first)), wait="refined")
+    _search(client, "my wife's phone number")
+    print(f'  Ada says: "{_REQUEST}"')
+    client.send(_event(first + len(_WIFE), 0, "user", _REQUEST), wait="searchable")
+    client.dream(_SCOPE)
+    _search(client, "my wife's phone number")
+    for request in client.hidden(_SCOPE).requests:
+        print("  Hidden, until someone brings it back or erases it:")
+        for memory in request.memories:
+            print(f"    {memory.role or memory.layer}: {memory.text}")
 
 
 def _measure(client: Client) -> None:

@@ -5,6 +5,7 @@ highest position wins, and a tombstone hides every version up to its own. Ingest
 share this one rule. It is what makes replays, late writes and half-finished moves harmless.
 """
 
+import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
@@ -130,9 +131,10 @@ class ScopeState:
         return None if stored is None or stored.header.expired(now) else stored
 
     def just_before(self, version: int, tags: tuple[str, ...]) -> list[Header]:
-        """The latest few episodes of the session that an episode with these fields is in."""
+        """The few episodes before one with these fields in its session, the last first."""
         recent = (stored.header for stored in islice(self.episodes.before(version), _RECENT))
-        return list(islice((each for each in recent if each.tags[:1] == tags[:1]), _FEW))
+        own = (header for header in recent if header.tags[:1] == tags[:1])
+        return heapq.nlargest(_FEW, own, key=lambda header: header.order)
 
     def document(self, name: str) -> Document | None:
         found = self.documents.get(name)

@@ -3,6 +3,7 @@
 import { open } from "./api.js";
 import { contextTab } from "./context.js";
 import { forget } from "./forget.js";
+import { hiddenTab } from "./hidden.js";
 import { memoriesTab } from "./memories.js";
 import { notesTab } from "./notes.js";
 import { here, within } from "./place.js";
@@ -19,6 +20,7 @@ const TABS = {
   notes: ["Notes", notesTab],
   context: ["Context", contextTab],
   timeline: ["Timeline", timelineTab],
+  hidden: ["Hidden", hiddenTab],
 };
 const COPIES = { markdown: ["Markdown", "memories.md"], json: ["JSON", "memories.json"] };
 

@@ -38,7 +38,7 @@ class Request:
 
 
 def may_hold_request(episode: Memory) -> bool:
-    return is_users(episode.content) and cues.in_any_language(episode.content.text)
+    return is_users(episode.content) and cues.is_worth_reading(episode.content.text)
 
 
 def request_in(episode: Memory, reader: Reader) -> Request | None:
@@ -80,7 +80,7 @@ def is_alone(sentences: Sequence[str], index: int) -> bool:
 
 
 def _asked(sentence: str, reader: Reader, *, alone: bool) -> Asked | None:
-    if not cues.in_any_language(sentence):
+    if not cues.is_worth_reading(sentence):
         return None
     if asked := asked_in(sentence, alone=alone):
         return asked
@@ -97,7 +97,7 @@ def _asked(sentence: str, reader: Reader, *, alone: bool) -> Asked | None:
 
 
 def _is_among(raw: str, found: dict[str, Asked]) -> bool:
-    return cues.in_any_language(raw) and any(each in found for each in clauses.sentences(raw))
+    return any(each in found for each in clauses.sentences(raw))
 
 
 _OF_AN_OPT_OUT = frozenset(

@@ -88,6 +88,11 @@ _TOLD = pattern(
 )
 _MINE = pattern(r"^(?:(?:all )?about )?(?:my|our) [^,;:–—]+(?:, (?:please|thanks|it's private))?$")
 _MOVES_ON = pattern(r"(?:[,;:–—-]|\band) ?(?:and )?(?:let'?s|just|instead|use|do|go|try|start)\b")
+_GOES_ON = pattern(r"[,，]| (?:y|e|et|und|и) ")
+_GIVES_A_REASON = pattern(
+    r"please|thank|ok|privat|personal|secret|sensitive|embarrass|confiden|business|remember"
+    r"|stor|sav|memory|record|shouldn|should not|rather|want|regret|delete|erase|mention|bring"
+)
 _FOR_THE_TASK = pattern(
     r"\b(?:for (?:now|once|this|a (?:moment|second|sec|minute|bit|day|while))|this (?:time|once)"
     r"|(?<!earlier )today|tonight|instructions?|you know about (?!me\b|my\b|(?-i:[A-Z]))"
@@ -139,7 +144,12 @@ def asked_in(sentence: str, *, alone: bool = True) -> Asked | None:
 def is_figure_of_speech(sentence: str) -> bool:
     """Such as "Forget my diet, let's have cake", which sets a thing aside for the moment."""
     found = _FORGET.match(clauses.without_filler(sentence))
-    return bool(found and (_MOVES_ON.search(found["what"]) or _FOR_THE_TASK.search(found["what"])))
+    if found is None:
+        return False
+    what, sequel = found["what"], found["what"].partition(",")[2]
+    # "Forget what I said about fish, I'm not allergic" is a correction.
+    corrects = sequel and not _IS_ASKED.search(sentence) and not _GIVES_A_REASON.search(sequel)
+    return bool(corrects or _MOVES_ON.search(what) or _FOR_THE_TASK.search(what))
 
 
 def _to_forget(text: str, *, alone: bool) -> Asked | None:
@@ -151,7 +161,7 @@ def _to_forget(text: str, *, alone: bool) -> Asked | None:
         return Asked("last message") if _THAT.match(what) or what == "it" else _named(what)
     if found := _ELSEWHERE.match(text):
         what = found[found.lastindex or 0]
-        return Asked("named", (what,)) if alone and not {",", "，"} & set(what) else None
+        return Asked("named", (what,)) if alone and not _GOES_ON.search(what) else None
     if is_figure_of_speech(text):
         return None
     if found := _FORGET.match(text):

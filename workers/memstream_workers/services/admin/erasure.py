@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from memstream.curating import Erasure, Remains
 from memstream_workers.domain.identity import Scope
+from memstream_workers.domain.memory import UNSEARCHED
 from memstream_workers.domain.policy import UNCHECKED, last_to_erase
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
@@ -34,11 +35,13 @@ class Erasures:
             if behind:
                 pending.append(Remains(where="the log", until="ingest has applied it"))
             expired = (s.header for s in state.memories.values() if s.header.expired(now))
+            hidden = (state.held(key, now) for key in state.hidden)
             return Erasure(
                 scope=scope.name,
                 known=bool(scope_meta.memories or state.forgotten),
                 complete=not pending,
                 memories=scope_meta.memories - sum(h.layer in ("episode", "note") for h in expired),
+                hidden=sum(s.header.layer != UNSEARCHED for s in hidden if s),
                 name_stored=bool(scope_meta.scope),
                 pending=pending,
                 may_remain=self.out_of_reach(scope.tenant),

@@ -43,15 +43,16 @@ def _arranged(scope: Scope, memories: list[Memory], now: float) -> Copy:
             if name not in sessions:
                 sessions[name] = CopiedSession(session=name, summary=None, episodes=[])
             if is_episode:
-                sessions[name].episodes.append(CopiedEpisode(**dict(present.memory(scope, memory))))
-            else:
+                fields = dict(present.memory(scope, memory))
+                sessions[name].episodes.append(CopiedEpisode(**fields, hidden=memory.header.hidden))
+            elif not memory.header.hidden:
                 sessions[name].summary = memory.content.text
         elif (statement := Statement.of(memory.content)).text:
-            notes.append(_note(statement))
+            notes.append(_note(statement, hidden=memory.header.hidden))
     return Copy(scope=scope.name, made=from_epoch(now), notes=notes, sessions=[*sessions.values()])
 
 
-def _note(statement: Statement) -> CopiedNote:
+def _note(statement: Statement, *, hidden: bool) -> CopiedNote:
     return CopiedNote(
         id=statement.id,
         time=from_epoch(statement.time),
@@ -60,4 +61,5 @@ def _note(statement: Statement) -> CopiedNote:
         path=statement.path,
         status=statement.status,
         sources=[source.id for source in statement.sources],
+        hidden=hidden,
     )

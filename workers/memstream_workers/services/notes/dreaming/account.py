@@ -24,6 +24,8 @@ def account(outcomes: Counter[str], scopes: int) -> str:
         said = ["Every episode had been read already, by an earlier or a background pass."]
     if changes:
         said.append(f"Notes: {changes}.")
+    if outcomes["hidden"]:
+        said.append(f"Requests to forget hid {_counted(outcomes['hidden'], 'item')}.")
     if outcomes["handed_over"]:
         failed = _counted(outcomes["handed_over"], "episode")
         said.append(f"The language model failed on {failed}, which the default back end read.")
