@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from memstream import wire
 from memstream.errors import NotFound, Unavailable
@@ -24,8 +25,11 @@ async def scopes(api: Services, caller: Caller, wanted: Filter, level: Level) ->
     return [caller.scope(name, level) for name in sorted(names) if wanted.may_match(name)]
 
 
-async def matching(api: Services, scope: Scope, wanted: Filter) -> list[Memory]:
-    listing = ListQuery(Query("", time.time(), layers=["episode"], where=wanted.within(scope.name)))
+async def matching(
+    api: Services, scope: Scope, wanted: Filter, *, hidden_too: bool = False
+) -> list[Memory]:
+    query = Query("", time.time(), layers=["episode"], where=wanted.within(scope.name))
+    listing = ListQuery(replace(query, clock=-1) if hidden_too else query)
     found, status = await api.recall.read([scope], None, lambda indexes: listing.of(indexes[0]))
     require_whole(status)
     return found

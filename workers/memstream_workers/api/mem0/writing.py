@@ -182,7 +182,8 @@ async def _delete_matching(
             continue
         if not await api.submitter.caught_up_with(scope):
             raise Unavailable("ingest has yet to apply earlier writes; delete again")
-        found = [memory.content.id for memory in await finding.matching(api, scope, wanted)]
+        matching = await finding.matching(api, scope, wanted, hidden_too=True)
+        found = [memory.content.id for memory in matching]
         doomed = list(filter(_OWN_ID.match, found)) if own_only else found
         kept += len(found) - len(doomed)
         for ids in chunked(doomed, wire.MAX_IDS):
