@@ -126,7 +126,7 @@ async def test_long_work_pauses_for_newer_work_but_not_for_good(monkeypatch):
 
 
 async def test_waiting_tenants_alternate():
-    one_at_a_time, order = turns.Turns(1, 1), []
+    one_at_a_time, order = turns.FairSemaphore(1, 1), []
 
     async def take(tenant):
         await one_at_a_time.acquire(tenant)

@@ -17,7 +17,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change
-from memstream_workers.support.turns import Turns, start
+from memstream_workers.support.turns import FairSemaphore, start
 
 T = TypeVar("T")
 V = TypeVar("V")
@@ -70,8 +70,8 @@ class LruCache(Generic[V]):
         """With the room that is set aside for loads under way."""
         self._slots: OrderedDict[str, Slot[V]] = OrderedDict()
         self._threads = ThreadPoolExecutor(_THREADS, "read")
-        self._turns = Turns(_THREADS, _TENANTS_THREADS)
-        self._loading_turns = Turns(_LARGE_LOADS, _TENANTS_LARGE_LOADS)
+        self._turns = FairSemaphore(_THREADS, _TENANTS_THREADS)
+        self._loading_turns = FairSemaphore(_LARGE_LOADS, _TENANTS_LARGE_LOADS)
         self._loads = 0
         self._loaded = asyncio.Event()
 

@@ -19,7 +19,7 @@ _started: dict[int, float] = {}
 _own = threading.local()
 
 
-class Turns:
+class FairSemaphore:
     """A semaphore whose waiting tenants take turns, and of which none holds more than `each`."""
 
     def __init__(self, total: int, each: int) -> None:

@@ -14,7 +14,7 @@ from more_itertools import constrained_batches
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Applied, Change, Held, Offsets
 from memstream_workers.roles.ingest.writer import Batch, Item, Stopped
-from memstream_workers.support.turns import Turns
+from memstream_workers.support.turns import FairSemaphore
 
 AT_ONCE = 4
 _MAX_BYTES, _MAX_SCOPES = 64 << 20, 1000
@@ -58,7 +58,7 @@ class DeferredQueues:
         self.stopped: threading.Event = threading.Event()
         """Once it is set, no further write begins."""
         # One tenant's slow scopes always leave a thread for the others.
-        self._turns = Turns(AT_ONCE, each=AT_ONCE - 1)
+        self._turns = FairSemaphore(AT_ONCE, each=AT_ONCE - 1)
         self._announcing = asyncio.Lock()
         self._failure: Exception | None = None
 
