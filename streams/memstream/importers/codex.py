@@ -25,7 +25,7 @@ _PASSED_THROUGH = "internal_chat_message_metadata_passthrough"
 _BOOKKEEPING = Skip("Codex's own bookkeeping")
 _TOLD_TWICE = Skip("a message that Codex wrote down twice")
 _SHELL_HEADER = re.compile(
-    r"(?:(?:Chunk ID|Wall time|Exit code|Process \w+|Original token count|Total output lines)"
+    r"(?:(?:Chunk ID|Wall time|Exit code|Process \w|Original token count|Total output lines)"
     r"[^\n]*\n)+Output:\n"
 )
 _EXIT_CODE = re.compile(r"(?:Exit code:|exited with code) (-?\d+)")
