@@ -30,7 +30,7 @@ _WHEN = re.compile(
 _PAST = re.compile(r"\b(?:did|was|were|had|has|have|first)\b", re.IGNORECASE)
 _PRESENT = re.compile(
     r"\b(?:now|current(?:ly)?|still|latest|last time|most recent(?:ly)?|changed?"
-    r"|(?:do|does) .* have)\b",
+    r"|(?:do|does) .{0,200} have)\b",
     re.IGNORECASE,
 )
 

@@ -13,7 +13,7 @@ _IDENTIFIER = re.compile(
     r"""
       \w_+\w | \w@\w | \#\w*\d | ::       # ERR_4012, an address, #17, a::b
     | [/\\].*[/\\.] | \w\w\.[a-z]\w*$     # a path, a file or a host
-    | [^\W\d].*\d | \d.*[^\W\d]           # letters with digits
+    | [^\W\d]\W*\d | \d\W*[^\W\d]         # letters with digits
     | \d{4} | \d\.\d+\.\d                 # a long number, a version
     | ^[A-Z]{6,}$ | ^[a-z]{2,}[A-Z][a-z]  # a booking code, camelCase
     """,

@@ -17,7 +17,7 @@ _JSON_KEY = re.compile(r"""(["'])[\w .-]{1,40}\1\s*:""")
 _JSON_WORD = re.compile(r'"[a-z_]+"')
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[.:]\d+|[\d.]+[A-Za-z]{1,3}|[A-Z]+|\w+/\w+(?<!\d)")
 _CAPITALISED = re.compile(r"(?<![\w/@.-])[^\W\d_a-z][^\W\d_A-Z]{2,}(?![\w/@]|[.-]\w)")
-_SENTENCE_START = re.compile(r"(?:^|[.!?:\n¿¡\"«(-])\s*$")
+_SENTENCE_START = re.compile(r"(?:^|[.!?:\n¿¡\"«(-])\s{0,3}$")
 _CALENDAR = re.compile(
     r"(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day|January|February|March|April|May|June|July"
     r"|August|September|October|November|December"
