@@ -20,7 +20,7 @@ _VOLATILE = re.compile(
     r"|\b(?:attempt|try|retry|poll)\W{0,3}\d{1,6}(?:(?:/| of )\d{1,6})?",
     re.IGNORECASE,
 )
-_PATH = r"[\w~./-]*[./][\w./-]*\w"
+_PATH = r"[\w~-]*+[./][\w~./-]*\w"
 _PATHS = re.compile(rf"(?<![\w~./-]){_PATH}")
 _NAMED = r"(?:(?:the|a|temp|temporary|scratch|file|directory|folder) ){0,3}"
 _CREATES = re.compile(
