@@ -1,18 +1,23 @@
+import base64
+import gzip
+import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 from huggingface_hub import constants
 
-from memstream.errors import SetupError
+from memstream.errors import SetupError, Unavailable
 from memstream_workers.app.settings import load_settings
 from memstream_workers.domain.chunks import chunk_spans
 from memstream_workers.domain.memory import Content
+from memstream_workers.domain.packing import unpack
 from memstream_workers.models.deep import (
     DEFAULT_MODEL,
     ENGLISH_MODEL,
@@ -22,7 +27,7 @@ from memstream_workers.models.deep import (
     needs_download,
 )
 from memstream_workers.models.encoder import FILES
-from memstream_workers.models.hub import hub_file
+from memstream_workers.models.hub import REVISIONS, hub_file, load_pretrained
 
 TEXTS = ["I moved to Porto.", "", "The kiln was relined today. " * 70, "Spare fuse: bin Q9 \0"]
 CONTENTS = [Content(str(n), text) for n, text in enumerate(TEXTS)]
@@ -108,6 +113,45 @@ def test_running_a_model_starts_no_telemetry(onnx, dead_hub, tmp_path, monkeypat
 def test_an_unreachable_hub_is_reported(tmp_path, dead_hub):
     result = python("load_deep_model(DEFAULT_MODEL)", HF_HUB_CACHE=str(tmp_path), **dead_hub)
     assert f"Unavailable: the model {DEFAULT_MODEL} could not be downloaded" in result.stderr
+
+
+def test_a_change_upstream_does_not_reach_a_pinned_model(tmp_path, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    cache, later = tmp_path / f"models--{DEFAULT_MODEL.replace('/', '--')}", "f" * 40
+
+    def add(file, text):
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text)
+
+    add(cache / "refs" / "main", later)
+    for name in (*FILES, "modules.json"):
+        add(cache / "snapshots" / later / name, "later")
+    with pytest.raises(Unavailable, match="not in the cache"):
+        load_deep_model(DEFAULT_MODEL)
+    add(cache / "snapshots" / REVISIONS[DEFAULT_MODEL] / "config.json", "pinned")
+    assert Path(hub_file(DEFAULT_MODEL, "config.json")).read_text() == "pinned"
+    assert Path(hub_file(f"{DEFAULT_MODEL}@{later}", "config.json")).read_text() == "later"
+
+
+def test_any_model_may_be_pinned_by_its_name(torch):
+    commit = Path(hub_file(ENGLISH_MODEL, "config.json")).parent.name
+    pinned = load_deep_model(f"all-MiniLM-L6-v2@{commit}")
+    assert pinned.embed_query("kiln") @ torch.embed_query("kiln") > 0.999
+    assert pinned.id != model_id(f"all-MiniLM-L6-v2@{'f' * 40}")
+    with pytest.raises(Unavailable):
+        load_pretrained("SentenceTransformer", f"{ENGLISH_MODEL}@{'f' * 40}")
+
+
+@pytest.mark.parametrize(("release", "name"), [("0.1.0", ENGLISH_MODEL), ("0.2.0", DEFAULT_MODEL)])
+def test_the_vectors_that_a_release_stored_are_still_its_models(release, name):
+    export = Path(__file__).parents[1] / "fixtures" / release / "export.jsonl.gz"
+    first, *lines = map(json.loads, gzip.decompress(export.read_bytes()).splitlines())
+    model, embedded = load_deep_model(name), [line for line in lines if line.get("deep")][:10]
+    assert embedded and model.id == first["model"]
+    for line in embedded:
+        (now,) = model.embed_memories([Content("id", line["memory"]["content"]["text"])])
+        assert now[0] @ unpack(base64.b64decode(line["deep"]))[0] > 0.98
 
 
 def test_a_missing_extra_is_named(monkeypatch):

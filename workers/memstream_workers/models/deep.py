@@ -4,14 +4,13 @@ import hashlib
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import orjson
 from tokenizers import Tokenizer
 
-from memstream.errors import SetupError, Unavailable
+from memstream.errors import SetupError
 from memstream_workers.domain.chunks import chunk_texts
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.memory import Content, Vectors
@@ -29,7 +28,7 @@ _ONNX_GRAPH = "onnx/model_quantized.onnx"
 _ONNX_MAX_TOKENS = 256
 _DEFAULT_SHA256 = "eaa086f0ffee582aeb45b36e34cdd1fe2d6de2bef61f8a559a1bbc9bd955917b"
 _MAX_QUERY_CHARS = 4000
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[0-9a-f]{40})?", re.ASCII)
 
 
 class DeepModel(ABC):
@@ -124,13 +123,7 @@ def load_deep_model(name: str) -> DeepModel:
         return EnglishModel()
     if resolved != DEFAULT_MODEL and not _holds_default(Path(resolved)):
         return TorchModel(name)
-    try:
-        return MultilingualModel(resolved)
-    except Unavailable:
-        # A cache that sentence-transformers filled lacks one of our files, but serves it still.
-        if is_cached(DEFAULT_MODEL, "modules.json") and find_spec("sentence_transformers"):
-            return TorchModel(name)
-        raise
+    return MultilingualModel(resolved)
 
 
 def needs_download(name: str) -> bool:
@@ -150,12 +143,15 @@ def model_id(name: str) -> str:
 
 
 def resolve_name(name: str, owner: str = "sentence-transformers") -> str:
-    """An absolute folder, or `owner/name` on the Hub."""
+    """An absolute folder, or `owner/name` on the Hub, which may end with `@commit`."""
     folder = Path(name).expanduser()
     if name and folder.is_dir():
         return str(folder.resolve())
     if not _HUB_NAME.fullmatch(name):
-        raise SetupError(f"the model {name!r} is neither a folder nor a name on the Hub")
+        raise SetupError(
+            f"the model {name!r} is neither a folder nor a name on the Hub, such as owner/name "
+            "or owner/name@COMMIT with all 40 digits"
+        )
     full = name if "/" in name else f"{owner}/{name}"
     return next(
         (own for own in (DEFAULT_MODEL, ENGLISH_MODEL) if own.lower() == full.lower()), full

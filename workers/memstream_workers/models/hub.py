@@ -1,6 +1,7 @@
 """Models from the Hugging Face Hub: the cache first, and a quick refusal when offline."""
 
 import importlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,21 +12,42 @@ from memstream.errors import SetupError, Unavailable
 
 _CONNECT_TIMEOUT_S = 3
 
+REVISIONS = {
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": (
+        "e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+    ),
+    "Xenova/all-MiniLM-L6-v2": "751bff37182d3f1213fa05d7196b954e230abad9",
+    "cross-encoder/ms-marco-MiniLM-L6-v2": "233902d25c440f23af6f7d6e94d2946bac0bee0a",
+}
+"""The commit that each model of ours is read at, whatever its publisher changes later.
 
-def hub_file(repo: str, filename: str) -> str:
+Stored vectors and the note model depend on these weights. A commit with other weights needs a new
+`deep.RECIPE`, and a note model that is fitted again.
+"""
+
+
+def _locate(name: str) -> tuple[str, str]:
+    """The repository and revision of `owner/name`, or of `owner/name@commit`."""
+    repo, _, commit = name.partition("@")
+    return repo, commit or REVISIONS.get(repo, "main")
+
+
+def hub_file(name: str, filename: str) -> str:
     """The file's local path, downloading it if need be. Raises Unavailable."""
-    cached = try_to_load_from_cache(repo, filename)
+    repo, revision = _locate(name)
+    cached = try_to_load_from_cache(repo, filename, revision=revision)
     if isinstance(cached, str):
         return cached
     _require_hub(repo)
     try:
-        return hf_hub_download(repo, filename)
+        return hf_hub_download(repo, filename, revision=revision)
     except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:
         raise _unavailable(repo, error) from error
 
 
-def is_cached(repo: str, filename: str) -> bool:
-    return isinstance(try_to_load_from_cache(repo, filename), str)
+def is_cached(name: str, filename: str) -> bool:
+    repo, revision = _locate(name)
+    return isinstance(try_to_load_from_cache(repo, filename, revision=revision), str)
 
 
 def load_pretrained(class_name: str, name: str) -> Any:
@@ -43,15 +65,14 @@ def load_pretrained(class_name: str, name: str) -> Any:
             return model_class(name, local_files_only=True)
         except Exception as error:
             raise SetupError(f"the folder {name} holds no usable model: {error}") from error
+    repo, revision = _locate(name)
     if is_cached(name, "config.json"):
-        try:
-            return model_class(name, local_files_only=True)
-        except Exception:
-            _require_hub(name)  # An interrupted download, which the load below finishes.
-    else:
-        _require_hub(name)
+        # If that download was interrupted, the load below finishes it.
+        with suppress(Exception):
+            return model_class(repo, revision=revision, local_files_only=True)
+    _require_hub(repo)
     try:
-        return model_class(name)
+        return model_class(repo, revision=revision)
     except Exception as error:
         raise _unavailable(name, error) from error
 
