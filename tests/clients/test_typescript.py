@@ -2,10 +2,12 @@
 
 import inspect
 import json
+import uuid
 
 import pytest
 from pydantic.alias_generators import to_camel
 
+from compat.examples import examples
 from memstream._transport import endpoint
 from memstream.client import Methods
 from support.programs import run
@@ -14,6 +16,20 @@ from support.programs import run
 @pytest.mark.parametrize("name", ["client", "agent"])
 def test_it_works_against_a_server(node_project, user_env, name):
     run("node", "--test", f"dist/{name}.test.js", cwd=node_project, env=user_env(name))
+
+
+@pytest.mark.parametrize("name", examples("ts"))
+def test_a_releases_documented_example_still_runs(node_project, user_env, name):
+    example = examples("ts")[name]
+    script = example["given"] + example["code"] + example["then"]
+    output = run(
+        "node",
+        "--input-type=module",
+        input=script,
+        cwd=node_project,
+        env=user_env(uuid.uuid4().hex),
+    )
+    assert example["prints"] and all(line in output for line in example["prints"].splitlines())
 
 
 def test_it_has_every_route_of_the_python_client(node_project):
