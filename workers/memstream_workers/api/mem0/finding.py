@@ -15,6 +15,7 @@ from memstream_workers.ranking.listing import ListQuery
 from memstream_workers.ranking.query import Query
 from memstream_workers.services.caller import Caller, Level
 from memstream_workers.services.read import present
+from memstream_workers.services.write.forgetting import HIDDEN_TOO
 
 
 async def scopes(api: Services, caller: Caller, wanted: Filter, level: Level) -> list[Scope]:
@@ -29,7 +30,7 @@ async def matching(
     api: Services, scope: Scope, wanted: Filter, *, hidden_too: bool = False
 ) -> list[Memory]:
     query = Query("", time.time(), layers=["episode"], where=wanted.within(scope.name))
-    listing = ListQuery(replace(query, clock=-1) if hidden_too else query)
+    listing = ListQuery(replace(query, clock=HIDDEN_TOO) if hidden_too else query)
     found, status = await api.recall.read([scope], None, lambda indexes: listing.of(indexes[0]))
     require_whole(status)
     return found

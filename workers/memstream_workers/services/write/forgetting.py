@@ -29,7 +29,7 @@ from memstream_workers.services.read.recall import Recall
 
 # Ingest selects by these itself, in log order, so they also cover what is still on its way.
 _KNOWN_TO_INGEST = {"session", "actor", "metadata"}
-_HIDDEN_TOO = -1
+HIDDEN_TOO = -1
 """A time so early that a read at it also sees the memories that are hidden."""
 _UNFINISHED = (
     "the forget is unfinished: some cold memories could not be read, and may match it. "
@@ -110,7 +110,7 @@ class _Selection:
         elif not request.layers and filters and filters <= _KNOWN_TO_INGEST:
             query = replace(query, layers=["episode"])
         return cls(
-            ListQuery(replace(query, clock=_HIDDEN_TOO), request.containing),
+            ListQuery(replace(query, clock=HIDDEN_TOO), request.containing),
             None if request.ids is None else [identity.memory_key(id_) for id_ in request.ids],
             Phrase(request.containing) if request.containing and len(filters) == 1 else None,
             on_notes,
@@ -121,7 +121,7 @@ class _Selection:
         (index,), now = indexes, time.time()
         found = self.listing.of(index) if self.keys is None else index.get(self.keys)
         doomed = {memory.header.key: memory for memory in found if self._meets(memory)}
-        rows = index.in_order(index.shown(_HIDDEN_TOO) & (index.rows["layer"] != EPISODE))
+        rows = index.in_order(index.shown(HIDDEN_TOO) & (index.rows["layer"] != EPISODE))
         derived = index.bodies.scan(rows)
         doomed |= {m.header.key: m for m in derived if self._follows(m, doomed)}
         live = (memory for memory in doomed.values() if not memory.header.expired(now))
