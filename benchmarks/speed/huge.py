@@ -29,7 +29,9 @@ from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import rank
 
 _SENTENCES = 2500
-_SMALL, _LARGE, _HUGE = 600, 100_000, 1_000_000
+_SMALL, _BULK = 600, 100_000
+_SHAPES = {"hot": (100_000, 0), "cold": (100_000, 95_000), "huge": (1_000_000, 950_000)}
+"""For each scope, how many memories it has, and how many of them are cold."""
 _WARM_SEARCHES = 40
 
 
@@ -43,15 +45,14 @@ def _recall(questions: list[Question], hits: list[list[str]]) -> float:
 
 
 def _prepare(options: argparse.Namespace) -> None:
-    """Fills the data folder, and ranks the whole of the largest scope for each question."""
-    (labelled,), size = find_sets(options.set), _HUGE if options.million else _LARGE
+    """Fills the data folder, and ranks the whole of the last scope for each question."""
+    (labelled,), size = find_sets(options.set), _SHAPES[options.scopes[-1]][0]
     texts = sorted({json.loads(line)["text"] for line in options.filler.read_text().splitlines()})
     model = load_deep_model(DEFAULT_MODEL)
     haystack = Haystack(
         labelled, random.Random(1).sample(texts, min(_SENTENCES, len(texts))), model
     )
-    shapes = {"small": (_SMALL, 0), "hot": (_LARGE, 0), "cold": (_LARGE, _LARGE * 95 // 100)}
-    shapes |= {"huge": (_HUGE, _HUGE * 95 // 100)} if options.million else {}
+    shapes = {"small": (_SMALL, 0)} | {name: _SHAPES[name] for name in options.scopes}
     asyncio.run(fill(options.folder / "data", haystack, shapes))
     index, everything, pool.EXACT_CHUNKS = Index(), [], sys.maxsize
     for some in chunked(haystack.memories(size), 50_000):
@@ -119,7 +120,7 @@ def _after_a_crash(labelled: LabelledSet, questions: list[Question]) -> dict[str
     settings = {"model": "none", "dream_quiet": "1d", "dream_every": "1d"}
     with tempfile.TemporaryDirectory() as folder:
         with scratch_server(Path(folder), **settings) as server, Client(server.url) as client:
-            rate = searchable_rate(client, generate(labelled, ["bulk"], _LARGE))
+            rate = searchable_rate(client, generate(labelled, ["bulk"], _BULK))
             os.kill(server.pid, signal.SIGKILL)
         with scratch_server(Path(folder), **settings) as server, Client(server.url) as client:
             searcher = _Searcher(server.pid, client)
@@ -134,7 +135,7 @@ def main() -> None:
     parser.add_argument("set", type=Path, help="a labelled set whose evidence is by id")
     parser.add_argument("filler", type=Path, help="JSON lines, each with a sentence in `text`")
     parser.add_argument("folder", type=Path, help="for the scopes, which a later run uses again")
-    parser.add_argument("--million", action="store_true", help="add a scope of a million")
+    parser.add_argument("--scopes", nargs="+", choices=_SHAPES, default=list(_SHAPES))
     parser.add_argument("--questions", type=int, default=200)
     options = parser.parse_args()
     if not (answers := options.folder / "everything.json").exists():
@@ -144,7 +145,7 @@ def main() -> None:
     everything, (labelled,) = json.loads(answers.read_text()), find_sets(options.set)
     questions, results = _questions(labelled, len(everything)), {}
     few, data = questions[: 1 + _WARM_SEARCHES], options.folder / "data"
-    *others, last = ("hot", "cold", "huge") if options.million else ("hot", "cold")
+    *others, last = options.scopes
     for scope in others:
         results[scope] = _measure(data, scope, few)[0]
     results[last], hits = _measure(data, last, questions)
@@ -154,8 +155,8 @@ def main() -> None:
         "recall_of_everything": _recall(questions, everything),
         "same_hits": percent(shared),
     }
-    results["after a crash"] = _after_a_crash(labelled, few)
-    print(json.dumps(results, indent=1))
+    print(json.dumps(results, indent=1), flush=True)
+    print(json.dumps({"after a crash": _after_a_crash(labelled, few)}, indent=1))
 
 
 if __name__ == "__main__":
