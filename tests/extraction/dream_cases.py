@@ -189,11 +189,10 @@ I like dogs. / I like hot dogs. => 2
 I like C. / I like C++. / I like C#. => 3
 I hate olives. / Actually I love olives now. => +love -hate
 I love jazz. / I really enjoy jazz. => 1
-I prefer tea to coffee. / I prefer coffee to tea. => 2
+I prefer tea to coffee. / I prefer coffee to tea. => +coffee_to_tea
 Remember that the standup is at 9. / Remember that the standup is at 10. => +10 -9
 Remember that dock 2 is closed. / Remember that dock 5 is closed. => 2
 Remember that the API is public. / Remember that the API is written in Go. => 2
-Remember that the cat eats fish and the dog eats beef. / Remember that the cat eats beef and the dog eats fish. => +cat_eats_beef 1
 Remember that I translate from German to Dutch. / Remember that I translate from Dutch to German. => 2
 I'm allergic to peanuts. / Forget the peanuts, let's make a salad. => +allergic
 I'm allergic to peanuts. / Forget the peanuts. => +allergic
@@ -209,6 +208,7 @@ I like jazz. / Did you forget about jazz? => +jazz
 
 # These need the note model.
 READ_CHANGES = """
+Remember that the cat eats fish and the dog eats beef. / Remember that the cat eats beef and the dog eats fish. => +cat_eats_beef 1
 I take 50 mg of sertraline. / I stopped taking sertraline. => -50 +stopped
 My address is 3 Mill Lane, Derby. / I moved to 40 Quay Road, Bristol. => +Bristol -Derby
 My address is 3 Mill Lane, Derby. / I live in Derby. => +Mill
@@ -233,7 +233,7 @@ I like coffee. / I no longer drink coffee with milk. => 2
 I do yoga every morning. / I dropped yoga months ago. => -morning
 Moro em Braga. / Agora moro em Faro. => +Faro -Braga
 Я люблю кофе. / Я больше не пью кофе. => -люблю
-"""
+"""  # noqa: E501
 
 
 def lines(block):

@@ -1,5 +1,3 @@
-import json
-from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
@@ -7,12 +5,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from extraction.dream_cases import CHANGES, IGNORED, KEPT, READ_CHANGES, holds, lines, turns
-from extraction.episodes import all_new, dream, episode, from_json, notes
+from extraction.episodes import all_new, dream, episode, notes
 from memstream_workers.extraction import quoting
 from memstream_workers.extraction.fallback import FALLBACK
-from memstream_workers.extraction.words import tokens
-
-SHARED_CASES = Path(__file__).resolve().parents[3] / "shared" / "data" / "notes.jsonl"
+from memstream_workers.text.words import words
 
 
 def test_the_model_keeps_nearly_all_that_lasts_and_little_else(note_model):
@@ -112,16 +108,6 @@ def test_a_relative_day_is_anchored(said, anchor):
     assert note.endswith(anchor)
 
 
-@pytest.mark.skipif(not SHARED_CASES.exists(), reason="needs ../shared/data")
-def test_shared_cases(reader):
-    for case in map(json.loads, SHARED_CASES.read_text().splitlines()):
-        found = notes(*map(from_json, case["events"]), reader=reader)
-        text = " ".join(found).lower()
-        assert all(part.lower() in text for part in case["keeps"]), (case["name"], found)
-        assert not any(part.lower() in text for part in case["drops"]), (case["name"], found)
-        assert len(found) <= case.get("max_notes", len(found)), (case["name"], found)
-
-
 @pytest.mark.parametrize(
     "fields",
     [
@@ -215,7 +201,7 @@ _PIECES = [*" ".join(lines(KEPT) + lines(IGNORED)).split(), '"', "\n", "```", "\
 def test_never_writes_a_word_that_was_not_said(note_model, text):
     for note in (*notes(text), *notes(text, reader=note_model)):
         quoted = note.rpartition(" (")[0] if note.endswith(" UTC)") else note
-        assert set(tokens(quoted.lower())) <= set(tokens(text.lower()))
+        assert set(words(quoted)) <= set(words(text))
 
 
 @pytest.mark.timeout(60)

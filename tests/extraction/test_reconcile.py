@@ -46,16 +46,6 @@ def test_one_persons_change_leaves_anothers_note():
     ]
 
 
-def test_only_its_own_speaker_changes_a_decision():
-    said = [
-        episode("Deliveries go to dock 2.", kind="decision", actor="Ana"),
-        episode("Deliveries now go to dock 5.", kind="decision", actor="Ben"),
-        episode("Deliveries now go to dock 9.", kind="decision", role="assistant"),
-        episode("Deliveries now go to dock 3.", kind="decision", actor="Ana"),
-    ]
-    assert [note[-2] for note in notes(*said)] == ["5", "9", "3"]
-
-
 @pytest.mark.parametrize(
     ("one", "other"),
     [

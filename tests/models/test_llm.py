@@ -167,11 +167,6 @@ async def test_an_uncited_episode_that_lent_a_word_is_a_source(server):
     assert finding.sources == (talk[0], talk[2])
 
 
-async def test_wishes_to_forget_never_reach_the_model(server):
-    (finding,) = await read(backend(server.url), episode("Forget my address."))
-    assert finding.kind == "forget" and server.requests == []
-
-
 async def test_a_long_session_is_read_whole_in_bounded_requests(server):
     talk = [episode(f"{n} " + "word " * 300) for n in range(20)]
     server.steps.extend([found()] * 20)

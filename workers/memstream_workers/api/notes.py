@@ -3,25 +3,22 @@
 import asyncio
 import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, TypeVar
 
 from fastapi import APIRouter, Query
 
 from memstream import notes as wire
 from memstream.errors import InvalidInput, NotFound, Unavailable
 from memstream.events import Event, Name
-from memstream.times import from_epoch
 from memstream_workers.api.dependencies import Api, Services, Who
 from memstream_workers.domain import documents
 from memstream_workers.domain.categories import WHOLE_TENANT
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.note import Statement, families
 from memstream_workers.domain.records import SetSwitches
 from memstream_workers.extraction import tree
-from memstream_workers.index.paging import page_of
 from memstream_workers.services.notes import editing
 from memstream_workers.services.notes.dreaming.account import account
+from memstream_workers.services.notes.present import Presenter
 from memstream_workers.services.notes.snapshot import read_notes
 
 Written = TypeVar("Written", wire.AddNote, wire.UpdateNote)
@@ -37,30 +34,19 @@ async def notes(
     scope: Name,
     limit: Annotated[int | None, Query(ge=1, description="Default: all.")] = None,
     page: Annotated[str | None, Query(description="The `next` of the page before.")] = None,
+    dropped: Annotated[bool, Query(description="Those that a new reading did not keep.")] = False,
 ) -> wire.NoteList:
-    """The scope's current notes, standing constraints first."""
+    """The scope's current notes, the standing ones first."""
     snapshot = await read_notes(api.scopes, caller.scope(scope, "read"))
-
-    def listed() -> wire.NoteList:
-        behind = families(snapshot.statements.values())
-        current = [snapshot.statements[note_id] for note_id in behind]
-        found = page_of(current, tree.place_of, tree.Place, limit or len(current) + 1, page)
-        shown = [wire.Note(**_fields(note, behind[note.id])) for note in found.items]
-        return wire.NoteList(notes=shown, next=found.cursor)
-
-    return await asyncio.to_thread(listed)
+    status = "dropped" if dropped else "current"
+    return await asyncio.to_thread(lambda: Presenter(snapshot.statements).page(status, limit, page))
 
 
 @router.get("/notes/history")
 async def note_history(api: Api, caller: Who, scope: Name, id: Name) -> wire.NoteHistory:
     """A current note, with its repetitions, what it superseded, and its earlier texts."""
     snapshot = await read_notes(api.scopes, caller.scope(scope, "read"))
-    note = editing.current_note(snapshot, id)
-    behind = families(snapshot.statements.values())[id]
-    return wire.NoteHistory(
-        note=wire.Note(**_fields(note, behind)),
-        history=[wire.PastNote(**_fields(past) | {"status": past.status}) for past in behind],
-    )
+    return Presenter(snapshot.statements).history(editing.current_note(snapshot, id))
 
 
 @router.get("/notes/file")
@@ -70,7 +56,7 @@ async def note_file(
     """One Markdown file of the scope's tree. `memory.md` indexes the others."""
     snapshot = await read_notes(api.scopes, caller.scope(scope, "read"))
     current = [s for s in snapshot.statements.values() if s.status == "current"]
-    text = await asyncio.to_thread(tree.render, current, path)
+    text = await asyncio.to_thread(tree.render, current, path, time.time())
     if text is None:
         raise NotFound(f"the scope has no such file; {wire.INDEX_PATH} lists those that it has")
     return wire.NoteFile(path=path, text=text)
@@ -81,16 +67,14 @@ async def add_note(request: wire.AddNote, api: Api, caller: Who) -> wire.Note:
     """Add a note, and return once it is searchable."""
     scope = caller.scope(request.scope, "write")
     reader = await api.readers.best(_READER_WAIT_S)
-    note = await editing.add(api.scopes, api.submitter, scope, _masked(api, request), reader)
-    return wire.Note(**_fields(note))
+    return await editing.add(api.scopes, api.submitter, scope, _masked(api, request), reader)
 
 
 @router.post("/notes/update")
 async def update_note(request: wire.UpdateNote, api: Api, caller: Who) -> wire.Note:
     """Change a note, unless it has changed since it was read."""
     scope = caller.scope(request.scope, "write")
-    note, behind = await editing.update(api.scopes, api.submitter, scope, _masked(api, request))
-    return wire.Note(**_fields(note, behind))
+    return await editing.update(api.scopes, api.submitter, scope, _masked(api, request))
 
 
 @router.post("/notes/delete")
@@ -102,11 +86,9 @@ async def delete_note(request: wire.DeleteNote, api: Api, caller: Who) -> wire.D
 
 @router.post("/notes/restore")
 async def restore_note(request: wire.RestoreNote, api: Api, caller: Who) -> wire.Note:
-    """Bring back an entry of a note's history. Nothing said so far will retire it again."""
+    """Bring back an entry of a history, or a dropped note. Nothing said so far will retire it."""
     scope = caller.scope(request.scope, "write")
-    return wire.Note(
-        **_fields(*await editing.restore(api.scopes, api.submitter, scope, request.id))
-    )
+    return await editing.restore(api.scopes, api.submitter, scope, request.id)
 
 
 @router.post("/dream")
@@ -156,21 +138,3 @@ def _masked(api: Services, request: Written) -> Written:
     if request.text and not event.text:
         raise InvalidInput("text: all of it is private, so there is nothing to store")
     return request.model_copy(update={name: getattr(event, name) for name in given})
-
-
-def _fields(note: Statement, behind: Sequence[Statement] = ()) -> dict[str, Any]:
-    saying = [note, *(s for s in reversed(behind) if s.status == "merged")]
-    return {
-        "id": note.id,
-        "path": note.path,
-        "text": note.shown,
-        "kind": note.kind,
-        "subject": tree.subject_of(note),
-        "origin": note.origin,
-        "sources": list(dict.fromkeys(source.id for s in saying for source in s.sources)),
-        "actor": note.speaker,
-        "time": from_epoch(max(statement.time for statement in saying)),
-        "version": note.revision,
-        "expires": None if note.expires is None else from_epoch(note.expires),
-        "metadata": note.metadata,
-    }

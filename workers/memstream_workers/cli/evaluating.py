@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Annotated
 import orjson
 from typer import Argument, Option
 
-from memstream import Client, InvalidInput, Unavailable
+from memstream import Client, Event, InvalidInput, Unavailable
 from memstream.cli.output import AsJson, printable
 
 if TYPE_CHECKING:
     from memstream_workers.evaluation.contexts import ContextScore
-    from memstream_workers.evaluation.notes import Case, NoteScore, Outcome
+    from memstream_workers.evaluation.histories import HistoryScore
+    from memstream_workers.evaluation.notes import NoteScore, Outcome, Share
     from memstream_workers.evaluation.recall import Score
 
 
@@ -25,8 +26,8 @@ def eval_(
     folder: Annotated[
         Path,
         Argument(
-            help="Holds events.jsonl with questions.jsonl or contexts.jsonl, or such folders, or "
-            "files of cases for notes. One such file will do too."
+            help="Holds events.jsonl with questions.jsonl, contexts.jsonl or items.jsonl, or such "
+            "folders, or files of cases for notes. One such file will do too."
         ),
     ],
     limit: Annotated[int, Option(min=1, help="The hits that count.")] = 10,
@@ -47,8 +48,10 @@ def eval_(
 
     context_sets = find_context_sets(folder)
     has_questions = bool(evaluation.folders_with(folder, evaluation.FILE))
+    has_histories = _score_histories(folder, misses, as_json)
     if not has_questions and not context_sets:
-        _score_notes(folder, misses, as_json)
+        if not has_histories:
+            _score_notes(folder, misses, as_json)
         return
     sets = evaluation.find_sets(folder) if has_questions else []
     with ExitStack() as stack:
@@ -71,18 +74,36 @@ def _score_notes(path: Path, misses: bool, as_json: bool) -> None:
 
     if not (files := note_evaluation.find_cases(path)):
         raise InvalidInput(
-            f"{path} holds no questions.jsonl or contexts.jsonl, neither does any folder in it, "
-            "and no line of a .jsonl file there has `keep`, `skip` or `stale`"
+            f"{path} holds no questions.jsonl, contexts.jsonl or items.jsonl, neither does any "
+            "folder in it, and no line of a .jsonl file there has `keep`, `skip` or `stale`"
         )
     with ExitStack() as stack:
         back_end, dream = _dreaming(stack)
         for name, cases in files.items():
-            score = note_evaluation.score(name, back_end, cases, dream(cases))
-            print(orjson.dumps(score).decode() if as_json else _note_report(score, misses))
+            score = note_evaluation.score(
+                name, back_end, cases, dream([c.events for c in cases], 1)
+            )
+            print(orjson.dumps(score).decode() if as_json else note_report(score, misses))
 
 
-def _dreaming(stack: ExitStack) -> tuple[str, Callable[[list["Case"]], list["Outcome"]]]:
-    """The back end's name, and what dreams cases on it."""
+def _score_histories(path: Path, misses: bool, as_json: bool) -> bool:
+    """False if there are none."""
+    from memstream_workers.evaluation import histories
+    from memstream_workers.evaluation.recall import folders_with
+
+    folders = folders_with(path, histories.FILE)
+    for folder in folders:
+        found = histories.read_histories(folder)
+        with ExitStack() as stack:
+            back_end, dream = _dreaming(stack)
+            outcomes = dream([history.events for history in found], histories.EVENTS_A_PASS)
+        score = histories.score(folder.name, back_end, found, outcomes)
+        print(orjson.dumps(score).decode() if as_json else history_report(score, misses))
+    return bool(folders)
+
+
+def _dreaming(stack: ExitStack) -> tuple[str, Callable[[list[list[Event]], int], list["Outcome"]]]:
+    """The back end's name, and what dreams scopes on it, with so many events in a pass."""
     from memstream_workers.app.settings import load_settings
     from memstream_workers.app.wiring import backend_of, note_encoder_of
     from memstream_workers.evaluation.notes import dream_here, dream_on_server
@@ -99,26 +120,45 @@ def _dreaming(stack: ExitStack) -> tuple[str, Callable[[list["Case"]], list["Out
         )
     backend = backend_of(settings, readers)
     name = settings.llm_model or ("the note model" if encoder else "the fallback")
-    return name, lambda cases: loop.run(dream_here(backend, cases))
+    return name, lambda scopes, each: loop.run(dream_here(backend, scopes, each))
 
 
-def _note_report(score: "NoteScore", misses: bool) -> str:
+def note_report(score: "NoteScore", misses: bool) -> str:
     shares = {
         "lasting turns kept": score.lasting_kept,
         "passing turns wrongly kept": score.passing_kept,
         "changes that took effect": score.changes_applied,
+        "changes applied or linked": score.changes_applied_or_linked,
         "compatible notes retired": score.compatible_retired,
     }
-    lines = [f"{score.name}: {score.cases:,} cases, read by {score.back_end}"]
-    lines += [
-        f"  {name:<34}{share.percent:5.1f}  ({share.count:,} of {share.of:,})"
-        for name, share in shares.items()
-        if share.of
-    ]
+    lines = [f"{score.name}: {score.cases:,} cases, read by {score.back_end}", *_shares(shares)]
     if score.handed_over:
         lines.append(f"  it failed on {score.handed_over:,} turns, which the default back end read")
     lines += [f"  {label:<6}{text[:200]!r}" for label, text in score.misses if misses]
     return printable("\n".join(lines))
+
+
+def history_report(score: "HistoryScore", misses: bool) -> str:
+    shares = {
+        "passing turns wrongly kept": score.passing_kept,
+        "passing turns that stand": score.passing_standing,
+    }
+    for kind, found in score.kinds.items():
+        shares[f"{kind}: current ones noted"] = found.current_noted
+        shares[f"{kind}: ended ones retired"] = found.ended_retired
+        shares[f"{kind}: retired or linked"] = found.ended_retired_or_linked
+    lines = [f"{score.name}: {score.histories:,} histories, read by {score.back_end}"]
+    lines += _shares(shares)
+    lines += [f"  {label:<6}{text[:200]!r}" for label, text in score.misses if misses]
+    return printable("\n".join(lines))
+
+
+def _shares(shares: dict[str, "Share"]) -> list[str]:
+    return [
+        f"  {name:<34}{share.percent:5.1f}  ({share.count:,} of {share.of:,})"
+        for name, share in shares.items()
+        if share.of
+    ]
 
 
 def _recall_report(score: "Score", limit: int) -> str:

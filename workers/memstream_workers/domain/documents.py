@@ -49,7 +49,13 @@ class Checkpoint(TypedDocument, frozen=True):
     again: int = -1
     """Episodes up to this version were dreamt before, and their new notes replace the old."""
     provisional: int | None = None
-    """Only the fallback has read the episodes past this version."""
+    """The episodes past this version await the note model: only the fallback has read them, or
+    an earlier release."""
+
+    @property
+    def is_outdated(self) -> bool:
+        """An earlier release dreamt the scope, and no pass has seen to that yet."""
+        return self.format < FORMAT
 
 
 class Backlog(TypedDocument, frozen=True):

@@ -25,6 +25,7 @@ class Undreamt(NamedTuple):
     """When the oldest episode that dreaming has yet to read was accepted."""
     provisional: bool = False
     """Some episodes were read by the fallback alone."""
+    outdated: bool = False
 
 
 def undreamt(scope_meta: ScopeMetadata) -> Undreamt:
@@ -37,4 +38,6 @@ def undreamt(scope_meta: ScopeMetadata) -> Undreamt:
         or Latest.among(documents).change != checkpoint.change
         or (bool(checkpoint.change) and scope_meta.last_removal > checkpoint.removal)
     )
-    return Undreamt(urgent, backlog.since, checkpoint.provisional is not None)
+    return Undreamt(
+        urgent, backlog.since, checkpoint.provisional is not None, checkpoint.is_outdated
+    )

@@ -47,7 +47,7 @@ FILING = ("path", "placed", "kind", "subject", "expires", "metadata", "stands", 
 ASSISTANT = "Assistant"
 """The speaker of a decision that an agent recorded as its own."""
 
-Verdict = Literal["beside", "repeats", "ends", "may end"]
+Verdict = Literal["beside", "repeats", "may repeat", "ends", "may end"]
 """What a later statement does to an earlier one."""
 
 LINK = "-link"
@@ -99,7 +99,7 @@ class Citation(Struct, frozen=True, array_like=True):
         return cls(episode.content.id, episode.header.key, episode.header.digest)
 
 
-class Statement(Struct, frozen=True, kw_only=True):
+class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     text: str
     kind: str
@@ -206,7 +206,7 @@ class Statement(Struct, frozen=True, kw_only=True):
     def content(self) -> Content:
         details = msgspec.json.decode(msgspec.json.encode(self))
         for held_elsewhere in ("id", "text", "kind", "speaker", "metadata"):
-            del details[held_elsewhere]
+            details.pop(held_elsewhere, None)
         details["format"] = FORMAT
         # A search hit shows these, and callers may rely on the first two.
         ours = {"path": self.path, "version": self.revision, "internal": details}

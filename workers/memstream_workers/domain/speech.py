@@ -1,11 +1,18 @@
 """Whose words an episode holds."""
 
+import re
+
 from memstream_workers.domain.memory import Content
 
 DECLARED_KINDS = ("preference", "decision", "correction")
 """The producer vouches that an event of these kinds is worth a note."""
 _NOT_SPEECH = frozenset({"tool_call", "tool_result", "observation", "knowledge", "session_end"})
 _NOT_PEOPLE = frozenset({"assistant", "ai", "bot", "agent", "model", "system", "tool"})
+_PROGRAMS_TAG = re.compile(
+    r"\s{0,9}[\[<](?:cron|heartbeat|schedul|automat|system|webhook|timer|trigger)[^]>\n]{0,200}[]>]"
+    r"(?!\()",
+    re.IGNORECASE,
+)
 
 
 def is_users(content: Content) -> bool:
@@ -22,8 +29,8 @@ def is_users(content: Content) -> bool:
 
 
 def _is_a_programs(content: Content) -> bool:
-    """An agent's prompt to its subagent, which release 0.1.0 imported with the role `user`."""
-    return (content.agent or "").endswith("/subagent")
+    """A scheduler's prompt, or an agent's to its subagent. Either may have the role `user`."""
+    return (content.agent or "").endswith("/subagent") or bool(_PROGRAMS_TAG.match(content.text))
 
 
 def is_distilled(content: Content) -> bool:

@@ -37,8 +37,8 @@ def _is_chosen(note: Statement) -> bool:
 def _rank(note: Statement) -> tuple[int, int, int, float, str]:
     """Saying a note again within a session leaves the order alone, for prompt caches' sake."""
     rank = min(_RANKS[ground] for ground in note.grounds)
-    if note.origin == "explicit":
-        # Written notes keep their order, since they may be the steps of a procedure.
-        return min(rank, 1 if _is_chosen(note) else rank), 0, 0, note.time, note.id
+    if note.origin == "explicit" and note.kind == "constraint":
+        # These keep their order, since they may be the steps of a procedure.
+        return min(rank, _RANKS["confirmed"]), 0, 0, note.time, note.id
     clarity = note.sense.clarity if note.sense else 0
     return rank, -note.sessions, -clarity, -note.time, note.id

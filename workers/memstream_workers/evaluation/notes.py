@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from more_itertools import chunked
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from memstream import Client, Event, InvalidInput
 from memstream.events import Name
 from memstream.jsonio import split_values
+from memstream.notes import Note
 from memstream.redaction import redact_event
 from memstream_workers.apply.edit import content_digest
 from memstream_workers.domain.identity import memory_key
@@ -22,6 +24,7 @@ from memstream_workers.domain.note import Statement
 from memstream_workers.evaluation.recall import read_records
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, Guidance
+from memstream_workers.services.notes.present import Presenter
 
 _LABELS = ("keep", "skip", "stale")
 _AT_ONCE = 8
@@ -54,15 +57,26 @@ class Case(BaseModel):
 
 @dataclass
 class Outcome:
-    """The ids of a case's events that a note cited at some time, and that one cites at the end."""
+    """What became of a scope's events, by their ids."""
 
     ever: set[str] = field(default_factory=set)
+    """A note cited them at some time."""
     current: set[str] = field(default_factory=set)
+    linked: set[str] = field(default_factory=set)
+    """Their current note is shown only with a later one."""
+    standing: set[str] = field(default_factory=set)
     handed_over: int = 0
 
-    def saw(self, cited: Iterable[str]) -> None:
-        self.current = set(cited)
-        self.ever |= self.current
+    def saw(self, notes: Sequence[Note], past: Iterable[Note]) -> None:
+        """Given the current notes after a pass, and those in their histories."""
+        self.current = _cited(notes)
+        self.linked = _cited(note for note in notes if note.later)
+        self.standing = _cited(note for note in notes if note.standing)
+        self.ever |= self.current | _cited(past)
+
+
+def _cited(notes: Iterable[Note]) -> set[str]:
+    return {id_ for note in notes for id_ in note.sources}
 
 
 @dataclass(frozen=True)
@@ -85,6 +99,7 @@ class NoteScore:
     lasting_kept: Share
     passing_kept: Share
     changes_applied: Share
+    changes_applied_or_linked: Share
     compatible_retired: Share
     handed_over: int
     """Episodes that the language model failed on, and the default back end read."""
@@ -122,6 +137,9 @@ def score(
         changes_applied=Share.among(
             [id_ in seen.ever - seen.current for c, seen in pairs for id_ in c.stale]
         ),
+        changes_applied_or_linked=Share.among(
+            [i in (seen.ever - seen.current) | seen.linked for c, seen in pairs for i in c.stale]
+        ),
         compatible_retired=Share.among(
             [
                 id_ not in seen.current
@@ -145,46 +163,53 @@ def _misses(case: Case, seen: Outcome) -> Iterator[tuple[str, str]]:
         yield from ((label, event.text) for label, ids in wrong.items() if event.id in ids)
 
 
-async def dream_here(backend: Backend, cases: Sequence[Case]) -> list[Outcome]:
-    """The reading and planning of a pass, without a store, which would take most of the time."""
+async def dream_here(
+    backend: Backend, scopes: Sequence[Sequence[Event]], events_a_pass: int
+) -> list[Outcome]:
+    """The reading and planning of passes, without a store, which would take most of the time."""
     room = asyncio.Semaphore(_AT_ONCE)
 
-    async def dream(case: Case) -> Outcome:
+    async def dream(events: Sequence[Event]) -> Outcome:
         seen, episodes, stored = Outcome(), dict[str, Memory](), dict[str, Statement]()
         async with room:
-            for version, event in enumerate(case.events):
-                episode = _episode(redact_event(event)[0], version)
-                episodes[episode.header.key] = episode
-                excerpts = plan.excerpts(episodes.values(), frozenset([episode.header.key]))
+            for batch in chunked(enumerate(events), events_a_pass):
+                new = [_episode(redact_event(event)[0], version) for version, event in batch]
+                episodes |= {episode.header.key: episode for episode in new}
+                excerpts = plan.excerpts(episodes.values(), frozenset(e.header.key for e in new))
                 read = await backend.read(excerpts, Guidance(plan.subjects(stored), insist=True))
                 stored = {s.id: s for s in plan.plan(stored, read.findings, read.reader).statements}
-                shown = (s for s in stored.values() if s.status in ("current", "merged"))
-                seen.saw(source.id for statement in shown for source in statement.sources)
+                shown = Presenter(stored)
+                current, past = (shown.page(s, None, None) for s in ("current", "superseded"))
+                seen.saw(current.notes, past.notes)
                 seen.handed_over += read.handed_over
         return seen
 
-    return await asyncio.gather(*map(dream, cases))
+    return await asyncio.gather(*map(dream, scopes))
 
 
 def _episode(event: Event, version: int) -> Memory:
-    content, now = Content.of(event, event.id or ""), time.time()
+    content, now = Content.of(event, event.id or f"#{version}"), time.time()
     header = Header(memory_key(content.id), version, version, content_digest(content), now, now)
     return Memory(header, content)
 
 
-def dream_on_server(client: Client, cases: Sequence[Case]) -> list[Outcome]:
+def dream_on_server(
+    client: Client, scopes: Sequence[Sequence[Event]], events_a_pass: int
+) -> list[Outcome]:
     """Works in scopes of its own, and forgets them afterwards."""
 
-    def dream(case: Case) -> Outcome:
+    def dream(events: Sequence[Event]) -> Outcome:
         scope, seen = f"eval-{uuid.uuid4().hex}", Outcome()
         try:
-            for event in case.events:
-                client.send(event.model_copy(update={"scope": scope}))
+            for batch in chunked(events, events_a_pass):
+                client.send(event.model_copy(update={"scope": scope}) for event in batch)
                 seen.handed_over += client.dream(scope).handed_over
-                seen.saw(id_ for note in client.notes(scope).notes for id_ in note.sources)
+                notes = client.notes(scope).notes
+                histories = (client.note_history(scope, note.id).history for note in notes)
+                seen.saw(notes, (past for history in histories for past in history))
         finally:
             client.forget(scope, all=True)
         return seen
 
     with ThreadPoolExecutor(_AT_ONCE) as pool:
-        return list(pool.map(dream, cases))
+        return list(pool.map(dream, scopes))

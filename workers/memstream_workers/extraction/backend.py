@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Literal, Protocol
 
 from memstream.errors import Unavailable
 from memstream_workers.domain.categories import Category
 from memstream_workers.domain.memory import Memory
 from memstream_workers.extraction.reading import Reader, Reading
 
-ASSISTANT = "Assistant"
-"""The speaker of a decision that an agent recorded as its own."""
+Nature = Literal["lasting", "rule", "safety", "past", "temporary"]
 
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """One thing that was said. With kind `forget`, the text names what to forget."""
+    """One thing that was said."""
 
     text: str
     kind: str
@@ -29,6 +28,11 @@ class Finding:
     """If it has been read already."""
     path: str | None = None
     """That of its category. Empty if it is known to have none."""
+    asked: bool = False
+    weak: bool = False
+    """These two are as in `Statement`."""
+    nature: Nature = "lasting"
+    """What a language model took it for. It adds to what the reader finds."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +79,8 @@ class DreamFailed(Unavailable):
 class Backend(Protocol):
     batch: int
     """How many episodes to read between two checkpoints."""
+    is_free: bool
+    """Whether it may read a scope again unasked, because doing so runs up no bill."""
 
     async def prepared(self) -> bool:
         """Whether it now reads with a model. It may wait a while for one to load."""

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Sequence
 
-from memstream_workers.extraction.words import FUNCTION_WORDS, any_of, expand, pattern
+from memstream_workers.extraction.words import any_of, expand, pattern
+from memstream_workers.text import sentences as splitting
+from memstream_workers.text.stopwords import STOP_WORDS
 
 MAX_READ_CHARS = 20_000
 """Of a longer message, which is mostly pasted material, the start and the end are read."""
@@ -20,13 +22,13 @@ _QUOTATION = re.compile(
     r'"[^"]{1,2000}"|“[^“”]{1,2000}”|«[^«»]{1,2000}»|「[^「」]{1,2000}」|`[^`\n]{1,500}`'
     r"|(?<!\w)['‘](?:[^'‘’\n]|(?<=\w)['’](?=\w)){1,500}['’](?!\w)"
 )
+# It hands over to the delimited block that follows it, and so to nothing after that block.
+_BLOCK_LABEL = re.compile(
+    r"(?:^|(?<=[.!?] ))[^\n.!?]{1,200}:(?=\s{0,4}(?:```|~~~|\"\"\"|<[a-z][\w-]{0,40}>|\n>))", re.M
+)
 _FIRST_PERSON = pattern(r"\b(?:I|my|we|our|yo|eu|je|ich|mein|я)\b|[我私]")
 _MARKUP = re.compile(
     r"^[ \t]*(?:[-*•#]+|\d+[.)])[ \t]+|\*\*+|\B\*(?=\w)|(?<=[\w.])\*\B|\ufeff", re.M
-)
-_SENTENCE_END = re.compile(
-    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!Mrs\.)(?<!e\.g\.)(?<!i\.e\.) +"
-    r"|(?<=[。！？])(?![。！？」』）])|(?<=[।؟]) +|\n|(?<=[.!?][\"”]) +(?=[A-Z])"
 )
 _DOCUMENT = any_of(
     """e-?mail message letter text note post review transcript story poem essay draft bio
@@ -58,6 +60,9 @@ _FILLER = pattern(
 )
 
 
+_OPENING_WORDS = ("let", "always", "never", "please", "every")
+
+
 def sentences(text: str) -> list[str]:
     """The prose of a text, without code, markup and quoted blocks."""
     if len(text) > MAX_READ_CHARS:
@@ -65,7 +70,7 @@ def sentences(text: str) -> list[str]:
         text = text[:half] + "…\n" + text[-half:].partition("\n")[2]
     text = _MARKUP.sub("", _NOT_PROSE.sub("\n", text.replace("\r", "").replace(_GLUE, " ")))
     text = _QUOTATION.sub(lambda quoted: re.sub(r"\s+", _GLUE, quoted[0]), text)
-    found = (" ".join(sentence.split()) for sentence in _SENTENCE_END.split(text))
+    found = (" ".join(sentence.split()) for sentence in splitting.sentences(text))
     return [sentence.replace("’", "'") for sentence in found if sentence]
 
 
@@ -75,7 +80,7 @@ def own_sentences(text: str) -> list[str]:
     if pasted and _POINTS_BACK.search(last[:200]) and _ANOTHER_VOICE.match(expand(last[:200])):
         return []
     own: list[str] = []
-    for sentence in sentences(text):
+    for sentence in sentences(_BLOCK_LABEL.sub("", text)):
         if _ANOTHER_VOICE.search(expand(sentence[:MAX_SENTENCE_CHARS])):
             break
         if joke := _RETRACTED.search(sentence):
@@ -114,7 +119,7 @@ def as_sentence(clause: str) -> str:
     text = unglued(without_filler(clause) or clause).strip().rstrip(",;:!，、！")
     first = text.partition(" ")[0]
     # A name such as `pnpm` or `iPhone` must keep its case.
-    if first.lower() in FUNCTION_WORDS or first.lower().startswith(("i'", "we'", "let'", "don'")):
+    if (bare := first.lower().partition("'")[0]) in STOP_WORDS or bare in _OPENING_WORDS:
         text = text[0].upper() + text[1:]
     if text.endswith((".", "?", "。", "？", "…", "।", '."')):
         return text

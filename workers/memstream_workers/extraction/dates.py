@@ -1,8 +1,14 @@
-"""Anchors words such as "tomorrow" to the date on which they were said."""
+"""The dates of a statement: what its "tomorrow" meant, and when it is over."""
 
 from datetime import UTC, datetime, timedelta
 
+from memstream_workers.domain.note import Sense
 from memstream_workers.extraction.words import any_of, pattern
+from memstream_workers.text.upcoming import upcoming
+
+_DAY_S = 86_400
+_PASSING_S = 30 * _DAY_S
+_PASSING_DANGER_S = 270 * _DAY_S
 
 # The longer phrases come first, since they hold the shorter ones.
 _DAYS_AHEAD = {
@@ -30,3 +36,13 @@ def anchored(text: str, said_at: float) -> str:
             anchors.append(f"{found[0].lower()}: {said + timedelta(days)}")
             rest = words.sub("", rest)
     return f"{text} ({', '.join(anchors)} UTC)" if anchors else text
+
+
+def end_of(text: str, sense: Sense, said_at: float, *, guess: bool) -> float | None:
+    """When a passing state or a plan is over. Without `guess`, only if its anchored text says."""
+    if not sense.temporary or sense.rule:
+        return None
+    if named := upcoming(text, said_at):
+        # A day more, since the speaker's zone is not known.
+        return max(end for _, end in named) + _DAY_S
+    return said_at + (_PASSING_DANGER_S if sense.safety else _PASSING_S) if guess else None

@@ -4,6 +4,7 @@ from memstream_workers.domain.memory import Memory
 from memstream_workers.extraction import clauses
 from memstream_workers.extraction.backend import Finding
 from memstream_workers.extraction.words import any_of, expand, pattern, terms
+from memstream_workers.text.questions import is_question
 
 _ASSENT = pattern(
     r"^(?:(?:oh|ah|great|perfect)[,!.]? )?(?:"
@@ -37,7 +38,7 @@ def accepted_proposal(proposal: Memory, answer: Memory) -> Finding | None:
     said = [clauses.without_filler(s) for s in clauses.sentences(proposal.content.text)[-3:]]
     found = [match for sentence in said if (match := _PROPOSAL.match(expand(sentence)))]
     # A yes after some other question answers that question.
-    others = [s for s in said if s.endswith("?") and not _PROPOSAL.match(expand(s))]
+    others = [s for s in said if is_question(s) and not _PROPOSAL.match(expand(s))]
     if len(found) != 1 or any(len(terms(question)) > 2 for question in others):
         return None
     what = found[0]["what"].rstrip("?.! ")

@@ -3,10 +3,13 @@
 import re
 from dataclasses import replace
 
-from memstream_workers.domain.note import Sense, Statement
+from memstream_workers.domain.note import Sense, Statement, Verdict
 from memstream_workers.extraction import clauses
 from memstream_workers.extraction.reading import Reading, read_whole
-from memstream_workers.extraction.words import FUNCTION_WORDS, expand, pattern, terms, tokens
+from memstream_workers.extraction.sameness import wording
+from memstream_workers.extraction.words import expand, pattern, terms
+from memstream_workers.text.stopwords import STOP_WORDS
+from memstream_workers.text.words import stems, words
 
 _I = r"(?:(?:I|we|(?:the )?user) (?:now |really |also )?)"
 _NAME = r"(?P<value>(?-i:[A-ZÀ-ÞĀ-Ž\d]).*)"
@@ -21,7 +24,7 @@ _FORMS = [
             "",
             rf"I am {_LIFTED}(?P<no>allergic) to (?P<thing>.+)",
         ),
-        ("constraint", "health", "", r"I have an? (?P<thing>.+) (?P<no>allergy)"),
+        ("constraint", "health", "", r"I have an? (?P<thing>.{1,80}) (?P<no>allergy)"),
         ("constraint", "other", "", r"(?:please )?(?:always|never) (?!mind)\w+ (?!to )\w+ .+"),
         ("fact", "about", "name", rf"(?:my name is|call me) {_NAME}"),
         ("fact", "about", "home", rf"(?:{_I}(?:lives?|am based) in|I moved to) {_NAME}"),
@@ -33,11 +36,14 @@ _FORMS = [
         ("preference", "other", "", rf"{_I}(?P<no>hate|do not (?:like|eat|drink)) (?P<thing>.+)"),
     )
 ]
-_NAMED_NUMBER = pattern(r"(?:my|our|the) (?P<thing>[\w ]+?) (?:is|are) (?P<value>[^,]*\d[^,]*)")
+_NAMED_NUMBER = pattern(
+    r"(?:my|our|the) (?P<thing>[\w ]{1,80}?) (?:is|are) (?P<value>[^,\d]*\d[^,]*)"
+)
 _ENDED = pattern(r" anymore$| now$")
 _OF_THE_MOMENT = pattern(
     r"\b(?:it|that|this|option|(?:hate|not) to|you|your(?! answers| replies)|today|tonight)\b"
 )
+_SURE = 2
 _JOINT = pattern(r"; |,? (?:and|so|but) (?=(?:I|we|my|what|can)\b)|, (?=(?:what|can|how)\b)")
 
 
@@ -51,12 +57,33 @@ class Fallback:
         readings = [_read(clause) for clause in clauses.cut(sentence, joints)]
         return replace(max(readings, key=lambda reading: reading.lasts), joints=joints)
 
+    def relate(self, earlier: str, later: str) -> Verdict:
+        old, new = _read(earlier).sense, _read(later).sense
+        if _frame(earlier) == _frame(later):
+            return "ends" if "now" in wording(later) else "may end"
+        about = [stems(" ".join(sense.things), keep_stop_words=True) for sense in (old, new)]
+        if about[0] != about[1] or old.slot != new.slot or old.topic != new.topic:
+            return "beside"
+        if new.slot:
+            return "beside" if wording(old.value) == wording(new.value) else "ends"
+        if not about[0]:
+            return "beside"
+        return "repeats" if old.against == new.against else "ends"
+
+    def meaning(self, text: str) -> bytes:
+        return b""
+
 
 FALLBACK = Fallback()
 
 
 def sense_of(statement: Statement) -> Sense:
     return statement.sense or read_whole(FALLBACK, statement.text).sense
+
+
+def _frame(text: str) -> list[str]:
+    """Its wording without its numbers, or the "now" that marks a new one."""
+    return [word for word in wording(text) if any(map(str.isalpha, word)) and word != "now"]
 
 
 def _read(clause: str) -> Reading:
@@ -72,10 +99,12 @@ def _read(clause: str) -> Reading:
                 topic=topic,
                 slot=slot,
                 value=parts.get("value", ""),
+                rule=topic == "communication" or (kind, topic) == ("constraint", "other"),
+                safety=topic == "health" and not parts.get("lifted"),
             )
             passing = kind == "preference" and _OF_THE_MOMENT.search(text)
             lasts = bool(terms(text)) and "?" not in text and not passing
-            return Reading(lasts, lasts, kind, sense)
+            return Reading(_SURE, kind, sense) if lasts else Reading(kind=kind, sense=sense)
     if found := _NAMED_NUMBER.fullmatch(text):
         return Reading(sense=Sense(things=(found["thing"],), slot="value", value=found["value"]))
     return Reading()
@@ -83,6 +112,8 @@ def _read(clause: str) -> Reading:
 
 def is_readable(text: str) -> bool:
     """False if the text seems to be in a language other than English."""
-    found = tokens(expand(text[:2000]).lower())
-    english = sum(word in FUNCTION_WORDS and word not in ("a", "in", "me", "no") for word in found)
-    return english > 0 or all(map(str.isascii, found))
+    opening = expand(text[:2000])
+    common = STOP_WORDS.intersection(words(opening))
+    # The shortest English words are words of other languages too.
+    is_english = any(word.isascii() and (len(word) > 2 or word == "i") for word in common)
+    return is_english or all(letter.isascii() for letter in opening if letter.isalpha())

@@ -12,7 +12,8 @@ from memstream_workers.extraction import clauses
 from memstream_workers.extraction.backend import Excerpt, Extraction, Finding
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.wishes import wishes_in
-from memstream_workers.extraction.words import terms, tokens
+from memstream_workers.extraction.words import terms
+from memstream_workers.text.words import words
 
 PathOf = Callable[[str], str | None]
 """The path of the category that a sentence matches, if any."""
@@ -21,8 +22,8 @@ PathOf = Callable[[str], str | None]
 def file(extraction: Extraction, path_of: PathOf, excerpts: Sequence[Excerpt] = ()) -> None:
     """Also adds what people said in the excerpts that matches, and is no finding yet."""
     extraction.findings = [
-        replace(finding, path=path_of(finding.text))
-        if finding.path is None and finding.kind not in ("forget", "lesson")
+        _filed(finding, path_of(finding.text))
+        if finding.path is None and finding.kind != "lesson"
         else finding
         for finding in extraction.findings
     ]
@@ -34,6 +35,10 @@ def file(extraction: Extraction, path_of: PathOf, excerpts: Sequence[Excerpt] = 
                 extraction.findings += _others(
                     episode, found.get(key, []), extraction.reader, path_of
                 )
+
+
+def _filed(finding: Finding, path: str | None) -> Finding:
+    return replace(finding, path=path, weak=finding.weak and path is None)
 
 
 def _others(
@@ -50,7 +55,7 @@ def _others(
                 return
             reading = read_whole(reader, part)
             # A remark that would not last by itself binds nobody, and retires nothing.
-            sense = replace_sense(reading.sense, change=False, slot="", value="")
+            sense = replace_sense(reading.sense, change=False, rule=False, slot="", value="")
             yield Finding(
                 clauses.as_sentence(part),
                 "fact",
@@ -73,4 +78,4 @@ def _unquoted(sentence: str, kept: list[str], reader: Reader) -> list[str]:
 
 
 def _bare(text: str) -> str:
-    return " ".join(tokens(text.lower()))
+    return " ".join(words(text))

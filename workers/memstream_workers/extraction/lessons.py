@@ -15,7 +15,8 @@ from memstream_workers.extraction import clauses
 from memstream_workers.extraction.attempts import Attempt, attempts
 from memstream_workers.extraction.backend import Finding
 from memstream_workers.extraction.jobs import one_line
-from memstream_workers.extraction.words import pattern, terms, tokens
+from memstream_workers.extraction.words import pattern, terms
+from memstream_workers.text.words import stems
 
 _VARIANT_WITHIN_CALLS = 3
 _FIX_WITHIN_CALLS = 12
@@ -65,7 +66,8 @@ def lessons(episodes: Sequence[Memory]) -> Iterator[Finding]:
 def echoes(text: str, output: str, own: str = "") -> bool:
     """Whether the text repeats a run of a tool's words that is not among the agent's own too."""
     ours, theirs, allowed = (
-        set(sliding_window(tokens(each.lower()), _ECHO_WORDS)) for each in (text, output, own)
+        set(sliding_window(stems(each, keep_stop_words=True), _ECHO_WORDS))
+        for each in (text, output, own)
     )
     return bool(ours & theirs - allowed)
 

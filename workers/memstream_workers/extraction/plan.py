@@ -3,20 +3,22 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from msgspec.structs import replace
 
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.memory import Memory
-from memstream_workers.domain.note import CONTENDING, LINK, Citation, Statement
+from memstream_workers.domain.note import CONTENDING, LINK, Citation, Sense, Statement
 from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import tree
 from memstream_workers.extraction.backend import Excerpt, Finding
-from memstream_workers.extraction.dates import anchored
+from memstream_workers.extraction.dates import anchored, end_of
 from memstream_workers.extraction.forgetting import stored_wishes
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.reconcile import reconcile
-from memstream_workers.extraction.rulings import upheld
+from memstream_workers.extraction.rulings import has_match, upheld
+from memstream_workers.text.words import words
 
 CONTEXT_EPISODES = 8
 _OUTCOMES = {
@@ -24,7 +26,10 @@ _OUTCOMES = {
     "merged": "merged",
     "superseded": "superseded",
     "deleted": "forgotten",
+    "dropped": "dropped",
 }
+_QUOTED_SHARE = 0.6
+_NATURES = ("rule", "safety", "past", "temporary")
 _NEVER_DREAMT = ("knowledge", "session_end")
 
 
@@ -71,19 +76,26 @@ def plan(
     reader: Reader,
     *,
     replacing: Collection[str] = (),
+    spared: Collection[str] = (),
 ) -> Plan:
     """Planning again with the same findings changes nothing.
 
-    What was dreamt from the episodes with the keys in `replacing` gives way to the findings.
+    What was dreamt from the episodes with the keys in `replacing` gives way to the findings,
+    except for the statements with the ids in `spared`.
     """
     wishes = stored_wishes.wishes_among(stored.values())
     findings = [each for each in findings if not stored_wishes.bars_finding(wishes, each)]
     found = [_statement(finding, place, reader) for place, finding in enumerate(findings)]
-    outdated = _outdated(stored.values(), replacing)
+    outdated = _outdated(stored.values(), replacing).difference(spared)
     kept = [s for s in stored.values() if s.status != "link" and s.id not in outdated]
     new = upheld(found, (s for s in kept if s.status != "wish"))
-    held = {s.id: s for s in (*new, *(_sensed(s, reader) for s in kept))}
-    statements = tree.arrange(reconcile(held.values()))
+    dropped = [
+        replace(s.alone(), status="dropped")
+        for s in map(stored.__getitem__, sorted(outdated))
+        if s.status != "unsure" and not has_match(s, [each for each in new if not each.weak])
+    ]
+    held = {s.id: s for s in (*new, *dropped, *(_sensed(s, reader) for s in kept))}
+    statements = tree.arrange(reconcile(held.values(), reader))
     statements += [
         s.link()
         for s in statements
@@ -107,7 +119,7 @@ def _outdated(stored: Collection[Statement], replacing: Collection[str]) -> set[
     return {
         s.id
         for s in stored
-        if s.status in CONTENDING
+        if s.status in (*CONTENDING, "dropped")
         and (s.origin, s.revision, s.restored) == ("dreamt", 1, 0)
         and s.sources[-1].key in replacing
         and untraced.isdisjoint(source.key for source in s.sources)
@@ -115,9 +127,31 @@ def _outdated(stored: Collection[Statement], replacing: Collection[str]) -> set[
 
 
 def _sensed(statement: Statement, reader: Reader) -> Statement:
-    if statement.sense is not None or statement.status != "current" or not reader.trained:
+    """A note that the model has not read, read by it."""
+    if statement.is_read or statement.status != "current" or not reader.trained:
         return statement
-    return replace(statement, sense=read_whole(reader, statement.text).sense)
+    sense = read_whole(reader, statement.text).sense
+    known = {name: True for name in _NATURES if getattr(statement.sense, name, False)}
+    return replace(statement, sense=replace(sense, meaning=reader.meaning(statement.text), **known))
+
+
+def dreamt(stored: Mapping[str, Statement]) -> list[Statement]:
+    """The notes that a back end drew from what people said."""
+    current = (s for s in stored.values() if s.status == "current" and s.origin == "dreamt")
+    return [note for note in current if note.kind != "lesson"]
+
+
+def are_quotations(notes: Sequence[Statement], sources: Iterable[Memory]) -> bool:
+    """Whether nearly all of them stand word for word in their episodes."""
+    texts = {episode.header.key: episode.content.text for episode in sources}
+
+    def is_quoted(note: Statement) -> bool:
+        said = set(pairwise(words(" ".join(texts.get(each.key, "") for each in note.sources))))
+        # An anchor's dates and a word such as "Agreed" are ours.
+        pairs = list(pairwise(words(note.text.partition(" (")[0])))[1:]
+        return said.issuperset(pairs)
+
+    return sum(map(is_quoted, notes)) >= _QUOTED_SHARE * len(notes)
 
 
 def subjects(stored: Mapping[str, Statement]) -> list[str]:
@@ -165,9 +199,12 @@ def _statement(finding: Finding, place: int, reader: Reader) -> Statement:
     last = finding.sources[-1]
     keys = "".join(source.header.key for source in finding.sources)
     reading = finding.reading or read_whole(reader, finding.text)
+    text, sense = anchored(finding.text, last.time), _sense(finding, reading.sense, reader)
+    occasion = last.content.session or str(last.time // 86_400)
     return Statement(
+        # Ids are stored, so the text that is hashed must stay as it is.
         id="note-" + digest(f"{keys} False {finding.text}".encode(), 10),
-        text=anchored(finding.text, last.time),
+        text=text,
         kind=finding.kind,
         time=last.time,
         order=(last.header.version, place),
@@ -176,5 +213,14 @@ def _statement(finding: Finding, place: int, reader: Reader) -> Statement:
         subject=finding.subject,
         corrects=finding.corrects,
         path=finding.path or tree.default_path(finding.kind, reading.sense.topic),
-        sense=reading.sense if reader.trained else None,
+        sense=sense if reader.trained or finding.nature != "lasting" else None,
+        asked=finding.asked,
+        weak=finding.weak,
+        occasion=digest(occasion.encode(), 4),
+        until=end_of(text, sense, last.time, guess=not finding.asked),
     )
+
+
+def _sense(finding: Finding, read: Sense, reader: Reader) -> Sense:
+    nature = {finding.nature: True} if finding.nature in _NATURES else {}
+    return replace(read, meaning=reader.meaning(finding.text), **nature)

@@ -5,14 +5,17 @@ from dataclasses import replace
 from itertools import takewhile
 
 from memstream_workers.domain.memory import Memory
+from memstream_workers.domain.note import ASSISTANT
 from memstream_workers.domain.speech import DECLARED_KINDS, is_distilled, is_users
 from memstream_workers.extraction import clauses, exchanges
-from memstream_workers.extraction.backend import ASSISTANT, Excerpt, Extraction, Finding
+from memstream_workers.extraction.backend import Excerpt, Extraction, Finding
 from memstream_workers.extraction.fallback import is_readable
 from memstream_workers.extraction.lessons import lessons
 from memstream_workers.extraction.reading import Reader, Reading, Remembering, read_whole
 from memstream_workers.extraction.wishes import wishes_in
-from memstream_workers.extraction.words import names, tokens
+from memstream_workers.extraction.words import names
+from memstream_workers.text.questions import holds_question, is_question
+from memstream_workers.text.words import count_words
 
 _MAX_DECLARED_CHARS = 1000
 _MAX_QUESTION_CHARS = 200
@@ -67,7 +70,7 @@ class _Turn:
             accepted = exchanges.accepted_proposal(self._previous, self._episode)
         for index, wish in enumerate(wishes_in(own)):
             if wish is None and infer and not (accepted and index == 0):
-                self._infer(own, index, readings[index], found)
+                self._infer(own, index, readings[index].among(len(own)), found)
             elif wish is not None and wish.action == "remember":
                 pointed_at = own[index - 1] if index else own[1] if len(own) > 1 else ""
                 found += self._remembered(wish.what or pointed_at)
@@ -79,26 +82,35 @@ class _Turn:
 
     def _infer(self, own: list[str], index: int, reading: Reading, found: list[Finding]) -> None:
         sentence = clauses.unglued(own[index])
+        if sentence.endswith((":", "：")):
+            return  # It means nothing without the list that follows it.
         if reading.leans and index:
             self._continue(clauses.unglued(own[index - 1]), sentence, reading, found)
         elif not index and (answer := self._answer(sentence, reading)):
             found.append(answer)
         elif reading.lasts or _settles(sentence, reading):
             found += [self._quote(*part) for part in self._lasting_clauses(sentence, reading)]
+        elif reading.may_last and _may_be_borne_out(reading):
+            found.append(replace(self._quote(sentence, reading), weak=True))
 
     def _lasting_clauses(self, sentence: str, whole: Reading) -> list[tuple[str, Reading]]:
-        if not whole.joints:
+        """When in doubt it does not cut, since the rest may hold a condition or an exception."""
+        if not whole.joints or whole.sense.rule:
             return [(sentence, whole)]
         parts = [(part, self._reader.read(part)) for part in clauses.cut(sentence, whole.joints)]
+        if whole.sense.change and not any(reading.sense.slot for _, reading in parts):
+            # "I used to like X, but now I prefer Y" is one statement.
+            return [(sentence, whole)]
         lasting = [(part, reading) for part, reading in parts if reading.may_last]
-        if lasting and not any(reading.leans for _, reading in lasting):
+        leans = any(r.leans and (r.may_last or not is_question(part)) for part, r in parts)
+        if lasting and not leans:
             return lasting
         # Uncut, it may say more than one change would end.
-        return [(sentence, whole if whole.sense.change else whole.uncut())]
+        return [(sentence, whole.uncut() if len(lasting) > 1 else whole)]
 
     def _continue(self, before: str, sentence: str, alone: Reading, found: list[Finding]) -> None:
         """A sentence such as "She can't have nuts", with the speaker's sentence before it."""
-        kept = bool(found) and clauses.as_sentence(before) == found[-1].text
+        kept = bool(found) and not found[-1].weak and clauses.as_sentence(before) == found[-1].text
         if kept and not alone.lasts:
             return
         text = f"{clauses.as_sentence(before)} {sentence}"
@@ -112,7 +124,7 @@ class _Turn:
 
     def _answer(self, sentence: str, alone: Reading) -> Finding | None:
         """A sentence such as "our new neighbour", with the question that it answers."""
-        if not alone.leans and len(tokens(sentence)) > _MAX_FRAGMENT_WORDS:
+        if not alone.leans and count_words(sentence) > _MAX_FRAGMENT_WORDS:
             return None
         if (asked := self._previous) is None or (question := _question(asked)) is None:
             return None
@@ -127,7 +139,7 @@ class _Turn:
     def _remembered(self, what: str) -> list[Finding]:
         """All of it is kept, clause by clause if one of them has a value that may change."""
         what = clauses.unglued(what)
-        if not what or what.endswith("?"):
+        if not what or holds_question(what[-2:]):
             return []
         joints = self._reader.read(what).joints
         parts = [(part, self._reader.read(part)) for part in clauses.cut(what, joints)]
@@ -135,7 +147,7 @@ class _Turn:
             reading.leans for _, reading in parts[1:]
         ):
             parts = [(what, read_whole(self._reader, what))]
-        return [self._quote(*part) for part in parts]
+        return [replace(self._quote(*part), asked=True) for part in parts]
 
     def _quote(self, text: str, reading: Reading) -> Finding:
         content = self._episode.content
@@ -149,6 +161,12 @@ class _Turn:
         )
 
 
+def _may_be_borne_out(reading: Reading) -> bool:
+    """It may end an earlier note, or be a rule that its speaker will repeat."""
+    sense = reading.sense
+    return not reading.leans and (sense.change or sense.rule or bool(sense.slot))
+
+
 def _settles(sentence: str, reading: Reading) -> bool:
     """A choice that follows a yes ends a discussion, however casually it is put."""
     is_choice = reading.kind == "decision" and bool(reading.sense.things)
@@ -160,7 +178,7 @@ def _question(message: Memory) -> str | None:
     content = message.content
     if not is_users(content) and content.role != "assistant":
         return None
-    asked = [s for s in clauses.sentences(content.text)[-2:] if s.endswith(("?", "？", "か。"))]
+    asked = [s for s in clauses.sentences(content.text)[-2:] if is_question(s)]
     question = clauses.without_filler(clauses.unglued(asked[-1])) if asked else ""
     return question if 0 < len(question) <= _MAX_QUESTION_CHARS else None
 

@@ -1,17 +1,22 @@
-"""The only grounds on which a later statement retires an earlier one. In doubt, both stay."""
+"""What a later statement may do to an earlier one, whatever the reader makes of their words.
+
+A reader's verdict is a guess. These rules turn it into a merge or a retirement only where a wrong
+guess would be cheap. Otherwise the two are linked, and both stay.
+"""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from memstream_workers.domain.note import Sense, Statement
+import msgspec
+
+from memstream_workers.domain.identity import digest
+from memstream_workers.domain.note import ASSISTANT, Sense, Statement, Verdict
 from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.sameness import wording
-from memstream_workers.extraction.words import names, pattern, stem, stems, tokens
+from memstream_workers.extraction.words import all_stems, names
 
-_NUMBER = re.compile(r"(?:[-−+] )?\d[\d.,]*(?: : \d+)?")
-_REACH = 4
-_GENRE = pattern(r"\b(?:food|cuisine|cooking|dishes|films?|movies?|music|books?|novels?|shows?)$")
-"""A taste is named without these: "no more Thai" ends a liking for Thai food."""
+_EXACT = re.compile(r"[\d+#<>=%$€£¥−-]")
+"""A word with one of these means what it does to the letter."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,120 +26,130 @@ class Said:
     statement: Statement
     sense: Sense
     wording: tuple[str, ...]
+    key: str
+    """Names its wording, so that a verdict on it lapses when its text is edited."""
 
     @classmethod
     def of(cls, statement: Statement) -> "Said":
-        return cls(statement, sense_of(statement), wording(statement.text))
+        words = wording(statement.text)
+        return cls(statement, sense_of(statement), words, digest(" ".join(words).encode(), 4))
+
+    def with_verdicts(self, verdicts: dict[str, Verdict]) -> "Said":
+        return replace(self, statement=msgspec.structs.replace(self.statement, verdicts=verdicts))
 
     @property
     def things(self) -> tuple[str, ...]:
-        """What a retraction must name to end it."""
         return self.sense.things or ((self.sense.value,) if self.sense.value else ())
 
-    def keys(self) -> set[str]:
-        """Two statements that repeat or retire each other have one of these in common."""
-        found = {f"bag {sorted(self.wording)}", f"frame {_frame(self)}"}
-        found |= {f"thing {stem}" for thing in self.things for stem in stems(thing)}
-        found |= {f"slot {self.sense.slot}"} if self.sense.slot not in ("", "value") else set()
-        subject = self.statement.subject
-        return found | ({f"subject {subject.casefold()}"} if subject else set())
+    @property
+    def who(self) -> frozenset[str]:
+        """Whom it is about. Empty for its speaker."""
+        return all_stems(self.sense.who) - {"user"}
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is about a project that others work on, and not about its speaker."""
+        kind, sense = self.statement.kind, self.sense
+        return kind == "decision" or (kind == "constraint" and sense.topic == "tools")
 
 
-def retires(new: Said, old: Said) -> bool:
+def settled(new: Said, old: Said) -> Verdict | None:
+    """The outcome, where it takes no reader to tell."""
     ours, theirs = new.statement, old.statement
-    if ours.speaker != theirs.speaker or (theirs.restored and ours.time <= theirs.restored):
-        return False
-    if theirs.origin == "explicit" and ours.origin == "dreamt":
-        return False
-    same_subject = ours.subject and ours.subject.casefold() == (theirs.subject or "").casefold()
-    # A language model that files two allergies under one subject must not end the first.
-    if same_subject and (ours.origin == "explicit" or theirs.kind != "constraint"):
-        return True
-    if theirs.sense is None and theirs.status == "superseded" and theirs.successor == ours.id:
-        # Other rules decided this. It stands until its episode is dreamt again.
-        return True
-    if ours.origin == theirs.origin == "explicit" and ours.subject and theirs.subject:
+    if theirs.id in ours.retired:
+        return _allowed("ends", new, old)
+    if ours.speaker != theirs.speaker and not (new.is_shared and old.is_shared):
+        return None if _corrects_a_written_note(new, old) else "beside"
+    if new.wording == old.wording and _may_merge(new, old):
+        return "repeats"
+    if ours.subject and ours.subject.casefold() == (theirs.subject or "").casefold():
+        # A language model that files two allergies under one subject must not end the first.
+        if ours.origin == "explicit" or theirs.kind != "constraint":
+            return _allowed("ends", new, old)
+    elif ours.origin == theirs.origin == "explicit" and ours.subject and theirs.subject:
         # The caller said that they are about different things, which outranks any reading.
-        return False
+        return "beside"
+    if not theirs.is_read and theirs.status == "superseded" and theirs.successor == ours.id:
+        # Another reader decided this. It stands until its episode is dreamt again.
+        return _allowed("ends", new, old)
     if new.wording == old.wording or "lesson" in (ours.kind, theirs.kind):
-        return False
-    same_person = _who(new) == _who(old)
-    if theirs.kind == "constraint":
-        return (same_person and _retracts(new, old)) or _swaps(new, old)
-    return (
-        (same_person and (_retracts(new, old) or _refills(new, old)))
-        or _corrects_a_number(new, old)
-        or _swaps(new, old)
-    )
+        return "beside"
+    if new.sense.past:
+        # A story about the past says nothing of what holds now.
+        return "beside"
+    return None
 
 
-def _who(said: Said) -> frozenset[str]:
-    return stems(said.sense.who) - {"user"}
+def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
+    """Given the reader's verdict on a pair that is not settled."""
+    if verdict in ("repeats", "may repeat") and _says_no_more(new, old, verdict == "repeats"):
+        return "repeats" if _may_merge(new, old) else "beside"
+    refills = _refills(new, old)
+    if verdict not in ("ends", "may end") and not refills:
+        return "beside"
+    is_sure = verdict == "ends" or (verdict != "beside" and (refills or new.statement.corrects))
+    return _allowed("ends", new, old) if is_sure and _ends_all_of(new, old) else "may end"
 
 
-def _retracts(new: Said, old: Said) -> bool:
-    """It reverses the stance on that very thing, and the old one is about nothing else."""
+def _allowed(verdict: Verdict, new: Said, old: Said) -> Verdict:
+    """What a person wrote or brought back is never retired on a guess."""
     ours, theirs = new.statement, old.statement
-    tastes = ours.kind == theirs.kind == "preference"
-    if not (new.sense.change or tastes) or new.sense.against == old.sense.against:
-        return False
-    if old.sense.against and theirs.kind == "constraint" and ours.kind != "constraint":
-        # A new liking for cats does not end an allergy to them.
-        return False
-    if theirs.kind == "fact" and len({new.sense.topic, old.sense.topic} - {"routines"}) > 1:
-        # Nor does giving up wine end a job in a wine shop.
-        return False
-    things = old.things
-    if tastes and new.sense.topic == old.sense.topic:
-        things = tuple(filter(None, (_GENRE.sub("", thing).strip() for thing in things))) or things
-    return (
-        bool(things and new.sense.things)
-        and all(names(ours.text, thing) for thing in things)
-        and all(names(theirs.text, thing) for thing in _narrowing(new, old))
+    if theirs.restored and ours.time <= theirs.restored:
+        return "beside"
+    outranked = (theirs.origin, ours.origin) == ("explicit", "dreamt") or (
+        ours.speaker == ASSISTANT != theirs.speaker
     )
+    return "may end" if outranked else verdict
 
 
-def _narrowing(new: Said, old: Said) -> list[str]:
-    """The new one's things, but for those far from the old one's. "Tea with milk" is not tea."""
-    if old.statement.kind == "constraint":
-        return list(new.sense.things)
-    said = [stem(word.lower()) for word in tokens(new.statement.text)]
-    wanted = stems(" ".join(old.things))
-    places = [at for at, word in enumerate(said) if word in wanted]
-    near = {word for at in places for word in said[max(0, at - _REACH) : at + _REACH + 1]}
-    return [thing for thing in new.sense.things if not places or stems(thing) & near]
+def _corrects_a_written_note(new: Said, old: Said) -> bool:
+    """A written note has no speaker, so what anyone says may bear on it."""
+    return old.statement.origin == "explicit" and old.statement.speaker is None
+
+
+def _may_merge(new: Said, old: Said) -> bool:
+    ours, theirs = new.statement, old.statement
+    # An explicit note has an id that its caller holds on to.
+    return ours.speaker == theirs.speaker and not ours.origin == theirs.origin == "explicit"
+
+
+def _says_no_more(new: Said, old: Said, is_sure: bool) -> bool:
+    """Either could be shown for both."""
+    pair = (new, old)
+    exact = [{word for word in said.wording if _EXACT.search(word)} for said in pair]
+    if exact[0] != exact[1] or new.who != old.who or new.sense.slot != old.sense.slot:
+        return False
+    if _refills(new, old) or sorted(new.wording) == sorted(old.wording):
+        return False
+    if is_sure and not any(s.sense.several or s.sense.safety or s.things[1:] for s in pair):
+        return True
+    return _names_its_things(new, old) and _names_its_things(old, new)
+
+
+def _ends_all_of(new: Said, old: Said) -> bool:
+    if old.sense.several or new.sense.temporary:
+        return False
+    if old.sense.safety:
+        # Liking cats does not end an allergy to them, nor does someone else's recovery.
+        says_so = new.sense.change and new.sense.topic == old.sense.topic and new.who == old.who
+        return says_so and _names_its_things(new, old)
+    # Of a list, an item that is not named still holds. A change names what it ended, too.
+    is_list = len(old.sense.things) > 1 and not old.sense.change
+    return not is_list or _names_its_things(new, old)
+
+
+def _names_its_things(said: Said, other: Said) -> bool:
+    return bool(other.things) and all(names(said.statement.text, each) for each in other.things)
 
 
 def _refills(new: Said, old: Said) -> bool:
     """It gives another value to a slot that holds one at a time."""
     ours, theirs = new.sense, old.sense
-    if not ours.slot or ours.slot != theirs.slot or not ours.value or not theirs.value:
+    if not ours.slot or ours.slot != theirs.slot or new.who != old.who or theirs.past:
         return False
     if ours.slot == "value":
-        named = [stems(" ".join(sense.things)) for sense in (ours, theirs)]
+        named = [all_stems(" ".join(sense.things)) for sense in (ours, theirs)]
         if not named[0] or named[0] != named[1]:
             return False
-    elif theirs.things:
-        return False
     # "I live in Derby" repeats a part of "3 Mill Lane, Derby".
     return f" {' '.join(wording(ours.value))} " not in f" {' '.join(wording(theirs.value))} "
-
-
-def _frame(said: Said) -> str:
-    """Its wording without its numbers, or the "now" that marks a new one."""
-    return _NUMBER.sub("#", " ".join(word for word in said.wording if word != "now"))
-
-
-def _corrects_a_number(new: Said, old: Said) -> bool:
-    ours = new.statement
-    meant = ours.corrects or (ours.kind == "decision" and "now" in new.wording)
-    return meant and _frame(new) == _frame(old)
-
-
-def _swaps(new: Said, old: Said) -> bool:
-    """The same words, with two values changing places, as in "X eats fish and Y eats beef"."""
-    if sorted(new.wording) != sorted(old.wording):
-        return False
-    moved = [at for at, word in enumerate(new.wording) if word != old.wording[at]]
-    parallel = len(moved) == 2 and moved[0] > 0 and len({new.wording[at - 1] for at in moved}) == 1
-    return parallel or new.statement.corrects

@@ -28,8 +28,14 @@ def upheld(found: Iterable[Statement], standing: Iterable[Statement]) -> list[St
                 allowed.pop(match.id, None)
             elif match.id in allowed:
                 filing = {name: getattr(earlier, name) for name in FILING}
-                allowed[match.id] = replace(match, revision=earlier.revision, **filing)
+                allowed[match.id] = replace(match, revision=earlier.revision, weak=False, **filing)
     return list(allowed.values())
+
+
+def has_match(earlier: Statement, found: Iterable[Statement]) -> bool:
+    """Whether a later reading of its episode gave this statement again, perhaps in other words."""
+    rivals = [each for each in found if each.sources[-1].key == earlier.sources[-1].key]
+    return bool(rivals) and any(_matches(earlier, rivals))
 
 
 def _matches(earlier: Statement, rivals: list[Statement]) -> Iterator[Statement]:

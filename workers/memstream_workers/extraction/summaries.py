@@ -11,6 +11,7 @@ from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import clauses
 from memstream_workers.extraction.backend import Summary
 from memstream_workers.extraction.words import pattern, terms
+from memstream_workers.text.questions import is_question
 
 MAX_TITLE_CHARS = 70
 MAX_SUMMARY_CHARS = 600
@@ -34,8 +35,7 @@ _REQUEST = pattern(
     r"^(?:(?:please|can you|could you|would you|help me(?: to| with)?|let's"
     r"|I(?: want| need|'d like| would like)(?: you)? to),? )+"
 )
-_QUESTION_MARKS = ("?", "？", "؟")
-_STOPS = (*_QUESTION_MARKS, *".!…。！।")
+_STOPS = tuple("?？؟.!…。！।")
 _UNFINISHED = pattern(
     r"\b(?:still (?:to|needs?|open|fail\w*|missing|broken|pending|has to|have to)|not yet|yet to"
     r"|remains? (?:to|open)|remaining (?:work|issue|step|task)s?|unresolved|next steps?|left to"
@@ -121,7 +121,7 @@ def _done(
         for age, reply in enumerate(reversed(replies))
         for place, line in enumerate(reply)
         # "Noted: locker 88" does nothing but repeat.
-        if len(line.terms - heard) > 1 and not line.text.endswith((*_QUESTION_MARKS, ":", "："))
+        if len(line.terms - heard) > 1 and not (is_question(line.text) or line.text[-1] in ":：")
     ]
     return max(scored, key=lambda each: each[0])[1] if scored else None
 
@@ -141,7 +141,7 @@ def _still_open(
         if len(line.terms) > 1 and any(spread[term] > 1 for term in line.terms)
     ]
     found = [line for line in (*last, *after[-3:]) if _UNFINISHED.search(line.text)]
-    found = found or [line for line in relevant if line.text.endswith(_QUESTION_MARKS)]
+    found = found or [line for line in relevant if is_question(line.text)]
     found = found or [line for line in after if line.is_users and line in relevant]
     return found[-1] if found else None
 
@@ -168,9 +168,7 @@ def _worth(line: _Line, weights: dict[str, float]) -> float:
     """The weight of its terms, discounted for length and for needing what came before."""
     total = sum(weights.get(term, 0.0) for term in sorted(line.terms))
     worth = total / math.sqrt(len(line.text) + 60)
-    asides = bool(_LEANS_BACK.match(line.text)) or (
-        line.order > 0 and line.text.endswith(_QUESTION_MARKS)
-    )
+    asides = bool(_LEANS_BACK.match(line.text)) or (line.order > 0 and is_question(line.text))
     return worth / 2 if asides else worth
 
 

@@ -2,20 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
 
+from more_itertools import map_reduce
 from msgspec.structs import replace
 
 from memstream.notes import INDEX_PATH
 from memstream.times import from_epoch
 from memstream_workers.domain.note import Statement
+from memstream_workers.domain.standing import profile
 from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.summaries import shorten
-from memstream_workers.extraction.words import content_words
+from memstream_workers.extraction.words import terms
+from memstream_workers.text.words import word_spans
 
 MAX_FILE_NOTES = 40
 MAX_FILE_CHARS = 6000
-_INDEX_CONSTRAINTS = 30
+_INDEX_STANDING = 30
 _INDEX_FILES = 100
 _INDEX_SUBJECTS = 8
 _INDEX_LINE_CHARS = 300
@@ -56,7 +60,8 @@ def subject_of(note: Statement) -> str:
     sense = sense_of(note)
     if note.subject or sense.slot not in ("", "value"):
         return note.subject or " ".join(filter(None, (sense.who.lower(), sense.slot)))
-    about = " ".join(sense.things if note.sense else ()) or " ".join(content_words(note.text)[:4])
+    said = (note.text[start:end] for start, end in word_spans(note.text))
+    about = " ".join((note.sense and sense.things) or islice(filter(terms, said), 4))
     label = "allergy: " * ("allerg" in note.text.lower())
     return f"{label}{about.lower()}"[:80] or "general"
 
@@ -101,31 +106,39 @@ def _place_in_file(note: Statement) -> tuple[bool, str, bool, float]:
     return note.kind != "constraint", note.path, dreamt, -note.last_said if dreamt else note.time
 
 
-def _dated(note: Statement, text: str) -> str:
-    day = f" ({from_epoch(note.last_said).date()})" if note.origin == "dreamt" else ""
-    return f"- {_inline(text)}{day}"
+def _line(note: Statement, current: Mapping[str, Statement], max_chars: int | None = None) -> str:
+    """With each later note that may have ended it."""
+
+    def dated(each: Statement) -> str:
+        text = _inline(each.shown if max_chars is None else shorten(each.shown, max_chars))
+        until = "" if each.until is None else f", until about {from_epoch(each.until).date()}"
+        day = f" ({from_epoch(each.last_said).date()}{until})" if each.origin == "dreamt" else ""
+        return text + day
+
+    later = (f" Said later: {dated(current[id_])}" for id_ in note.later if id_ in current)
+    return f"- {dated(note)}{''.join(later)}"
 
 
-def render(notes: Iterable[Statement], path: str) -> str | None:
+def render(notes: Iterable[Statement], path: str, now: float) -> str | None:
     """One file's Markdown, or None if no note is in it."""
-    by_path: dict[str, list[Statement]] = defaultdict(list)
-    for note in sorted(sorted(notes, key=place_of), key=_place_in_file):
-        by_path[note.path].append(note)
+    current = {note.id: note for note in sorted(sorted(notes, key=place_of), key=_place_in_file)}
+    by_path = map_reduce(current.values(), lambda note: note.path)
     if path == INDEX_PATH:
-        return _index(by_path)
-    lines = [f"{_dated(note, note.shown)} <!-- {note.id} -->" for note in by_path[path]]
+        return _index(by_path, current, now)
+    lines = [f"{_line(note, current)} <!-- {note.id} -->" for note in by_path.get(path, ())]
     return "\n".join([f"# {path.removesuffix('.md')}", "", *lines, ""]) if lines else None
 
 
-def _index(by_path: dict[str, list[Statement]]) -> str:
+def _index(
+    by_path: Mapping[str, list[Statement]], current: Mapping[str, Statement], now: float
+) -> str:
     lines = ["# Memory", ""]
-    binding = [note for held in by_path.values() for note in held if note.kind == "constraint"]
-    if binding:
-        shown = [_dated(note, shorten(note.shown, _INDEX_LINE_CHARS)) for note in binding]
-        lines += ["## Standing constraints", "", *_capped(shown, _INDEX_CONSTRAINTS), ""]
+    if standing := profile(current.values(), now):
+        shown = [_line(note, current, _INDEX_LINE_CHARS) for note in standing]
+        lines += ["## Standing notes", "", *_capped(shown, _INDEX_STANDING), ""]
     entries = []
     for path, held in sorted(by_path.items()):
-        newest = sorted(held, key=place_of, reverse=True)
+        newest = sorted((n for n in held if not n.is_over(now)), key=place_of, reverse=True)
         subjects = list(dict.fromkeys(subject_of(note)[:80] for note in newest))
         listed = "; ".join(subjects[:_INDEX_SUBJECTS]) + "; …" * (len(subjects) > _INDEX_SUBJECTS)
         entries.append(f"- [{path}](<{path}>) ({len(held)}): {_inline(listed)}")

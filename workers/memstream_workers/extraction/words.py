@@ -1,37 +1,19 @@
-"""A text's words, and those among them that say what it is about."""
+"""Helpers for the rules that read statements, on top of the tokeniser in `text`."""
 
 import re
-import unicodedata
-from functools import lru_cache
 
-import Stemmer
+from memstream_workers.text.words import is_unspaced, stems, word_spans
 
-
-def any_of(text: str) -> str:
-    """A pattern for any of the words, in which `_` stands for a space."""
-    return "(?:" + "|".join(word.replace("_", " ") for word in text.split()) + r")\b"
-
-
-def pattern(source: str) -> re.Pattern[str]:
-    return re.compile(source, re.IGNORECASE)
-
-
-UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
-"""The scripts that put no spaces between words, as ranges of a character class."""
-
-_FUNCTION = """a an the i me my mine myself we us our ours you your yours he him his she her it its
-    they them their this that these those there here am is are was were be been being do does did
-    have has had will would shall should can could must to of in on at by for with from as into
-    about and or but so if then than too also very not no never nor any some all each every please
-    what which who when where how why because just really quite much more most up out get got
-    now still always usually only ever anymore longer again lot bit thing things stuff way"""
-_FEELING = """like love enjoy prefer hate dislike want need use eat drink keep remember user
-    allergic allergy days"""
-FUNCTION_WORDS = frozenset(_FUNCTION.split())
-_SPELLINGS = {"favorite": "favourite", "color": "colour"}
-
+# These say how a thing is felt, asked for or timed, and not what the thing is.
+_NO_SUBJECT = frozenset(
+    stems(
+        """like love enjoy prefer hate dislike want need use eat drink keep remember user allergic
+        allergy days please never every mine really quite get got still always usually ever anymore
+        longer lot bit thing stuff way"""
+    )
+)
 _CONTRACTIONS = [
-    (pattern(rf"\b{short}\b"), full)
+    (re.compile(rf"\b{short}\b", re.IGNORECASE), full)
     for short, full in (
         (r"can'?t|cannot", "can not"),
         (r"won't", "will not"),
@@ -44,23 +26,16 @@ _CONTRACTIONS = [
         (r"any more", "anymore"),
     )
 ]
-# Python's \w leaves out the vowel signs and tone marks of Indic scripts.
-_LETTER = rf"(?:[^\W{UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"[{UNSPACED}]+|{_LETTER}+(?:[.:@+#/]{_LETTER}+)*[+#]*")
-_SPACED = re.compile(f"{_LETTER}+")
 _LABEL = re.compile(r"(?: (?:[A-HJ-Z]\d*|\d+)|[+#]+)(?![\w'’])")
-_IS_UNSPACED = re.compile(f"[{UNSPACED}]").match
-_POSSESSIVE = re.compile(r"'s\b")
 
 
-@lru_cache(maxsize=65536)
-def stem(word: str) -> str:
-    # A stemmer must not be shared between threads, and is cheap to make.
-    language = "russian" if "а" <= word[:1] <= "я" else "english"
-    return str(Stemmer.Stemmer(language, 0).stemWord(_SPELLINGS.get(word, word)))
+def any_of(text: str) -> str:
+    """A pattern for any of the words, in which `_` stands for a space."""
+    return "(?:" + "|".join(word.replace("_", " ") for word in text.split()) + r")\b"
 
 
-_FEELING_STEMS = frozenset(map(stem, _FEELING.split()))
+def pattern(source: str) -> re.Pattern[str]:
+    return re.compile(source, re.IGNORECASE)
 
 
 def expand(text: str) -> str:
@@ -71,45 +46,29 @@ def expand(text: str) -> str:
     return text
 
 
-def tokens(text: str) -> list[str]:
-    """A run of an unspaced script gives its pairs of characters."""
-    found: list[str] = []
-    text = unicodedata.normalize("NFC", text).replace("’", "'")
-    for word in _WORD.findall(_POSSESSIVE.sub("", text)):
-        paired = len(word) > 2 and _IS_UNSPACED(word)
-        found += [word[at : at + 2] for at in range(len(word) - 1)] if paired else [word]
-    return found
-
-
-def content_words(text: str) -> list[str]:
-    """The words that say what a statement is about, without those that say how it is felt."""
-    return [
-        word
-        for word in tokens(expand(text))
-        if word.lower() not in FUNCTION_WORDS and stem(word.lower()) not in _FEELING_STEMS
-    ]
-
-
 def terms(text: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(stem(word.lower()) for word in content_words(text)))
+    """The stems that say what a statement is about, each once.
+
+    One character of an unspaced script says too little, unless there is nothing else.
+    """
+    found = [stem for stem in dict.fromkeys(stems(expand(text))) if stem not in _NO_SUBJECT]
+    return tuple([stem for stem in found if len(stem) > 1 or not is_unspaced(stem)] or found)
 
 
-def stems(text: str) -> frozenset[str]:
-    """Of all its words, since the A of "vitamin A" counts."""
-    return frozenset(stem(word.lower()) for word in tokens(text))
+def all_stems(text: str) -> frozenset[str]:
+    """Those of stop words too, since the A of "vitamin A" counts."""
+    return frozenset(stems(text, keep_stop_words=True))
 
 
 def names(text: str, thing: str) -> bool:
     """Whether the text holds every word of the thing."""
-    if _IS_UNSPACED(thing):
-        return thing in text
-    return bool(wanted := stems(thing)) and wanted <= stems(text)
+    return bool(wanted := all_stems(thing)) and wanted <= all_stems(text)
 
 
 def whole_words(text: str, start: int, end: int) -> str:
     """The words that this stretch touches, and a letter or number that tells them apart."""
-    touched = [w for w in _SPACED.finditer(text) if w.start() < end and start < w.end()]
-    if touched:
-        start, end = min(start, touched[0].start()), max(end, touched[-1].end())
+    spaced = (span for span in word_spans(text) if not is_unspaced(text[span[0]]))
+    if touched := [span for span in spaced if span[0] < end and start < span[1]]:
+        start, end = min(start, touched[0][0]), max(end, touched[-1][1])
     label = _LABEL.match(text, end)
     return text[start : label.end() if label else end]

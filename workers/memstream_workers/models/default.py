@@ -12,6 +12,7 @@ from memstream_workers.models.readers import Readers
 
 class DefaultBackend:
     batch = 500
+    is_free = True
 
     def __init__(self, readers: Readers) -> None:
         self._readers = readers

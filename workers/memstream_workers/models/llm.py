@@ -38,6 +38,7 @@ _HARMLESS = Memory(Header("", 0, 0, "", 0, 0), Content("", "Good morning.", role
 
 class LanguageModel:
     batch = 40
+    is_free = False
 
     def __init__(self, chat: Chat, readers: Readers) -> None:
         self._chat = chat
@@ -48,13 +49,12 @@ class LanguageModel:
         return True
 
     async def read(self, excerpts: Sequence[Excerpt], guidance: Guidance) -> Extraction:
-        # Wishes are read by rule: no model gets to decide that something is to be forgotten.
+        # What someone asked to have remembered is kept in their words, whatever a model thinks.
         reading = await self._readers.run(partial(quoting.read, excerpts, infer=False))
         settled = {
             source.header.key
             for finding in reading.findings
             if (source := finding.sources[-1]).content.kind in DECLARED_KINDS
-            or finding.kind == "forget"
             or is_distilled(source.content)
         }
         for excerpt in excerpts:
@@ -175,6 +175,7 @@ def _traced(note: prompts.Note, shown: Sequence[Memory]) -> Finding | None:
         sources,
         speaker=spoken[-1].content.actor if spoken and note.kind != "lesson" else None,
         subject=note.subject[: prompts.MAX_SUBJECT_CHARS] or None if note.one_value else None,
+        nature=note.nature,
     )
 
 

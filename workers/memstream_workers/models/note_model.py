@@ -1,15 +1,17 @@
 """The note model: the multilingual encoder with our adapter and heads. See its model card."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load_file
 
 from memstream.errors import SetupError
-from memstream_workers.domain.note import Sense
+from memstream_workers.domain.chunks import Span
+from memstream_workers.domain.note import Sense, Verdict
 from memstream_workers.extraction.clauses import unquoted
 from memstream_workers.extraction.reading import Reading
 from memstream_workers.extraction.words import whole_words
@@ -19,7 +21,11 @@ WEIGHTS = Path(__file__).with_name("note_model.safetensors")
 PROBE = "The ferry leaves at dawn."
 """The weights hold its vector, which tells whether an encoder is the one that they fit."""
 
-FLAGS = ("lasts", "against", "change", "leans", "hands_over")
+FLAGS = (
+    *("lasts", "against", "change", "leans", "hands_over"),
+    *("rule", "safety", "past", "temporary", "forget", "optout", "todo", "done"),
+)
+RELATIONS = ("beside", "repeats", "ends")
 TAGS = ("thing", "who", "value", "joint")
 CHOICES = {
     "kind": ("constraint", "preference", "fact", "decision", "lesson"),
@@ -32,11 +38,18 @@ CHOICES = {
         *("status", "phone", "email", "car", "diet", "value"),
     ),
 }
-_CLAUSE_BAR = -0.5
+_WISHES: tuple[Literal["forget", "optout"], ...] = ("forget", "optout")
+_SURE_OF_WISH = 1.5
 _SURE_OF_SLOT = 0.7
+_CLEAR = 1
+"""Scores further above the bar than this differ by chance."""
 _MIN_CLAUSE_CHARS = 3
+_PAIR_TOKENS = 64
 
 Floats = NDArray[np.float32]
+Genre = Literal["order", "project", "person"]
+"""Each has a bar of its own. Talk about a project is full of near misses, and talk about a person
+is not, so one bar would lose many tastes for the sake of a few decisions."""
 
 
 class NoteModel:
@@ -48,8 +61,9 @@ class NoteModel:
         self._weights = {
             n: w.astype(np.float32) for n, w in (weights or load_file(WEIGHTS)).items()
         }
+        self._bars = {n[4:]: w.item() for n, w in self._weights.items() if n.startswith("bar.")}
         adapter = {n: w for n, w in self._weights.items() if n.endswith((".down", ".up"))}
-        self._encoder = Encoder(encoder, adapter)
+        self._encoder, self._plain = Encoder(encoder, adapter), Encoder(encoder)
         probe = self.pooled(PROBE)
         wanted = self._weights.get("probe", probe)
         if probe @ wanted < 0.9 * np.linalg.norm(probe) * np.linalg.norm(wanted):
@@ -59,14 +73,23 @@ class NoteModel:
         pooled: Floats = self._encoder.read(text)[0].mean(axis=0)
         return pooled
 
-    def score(self, sentence: str) -> float:
-        """The log-odds that it lasts."""
-        return float(self._head("flags", self.pooled(unquoted(sentence)))[0])
+    def odds(self, sentence: str) -> tuple[Genre, dict[str, float]]:
+        """Its genre, and the log-odds of each of FLAGS."""
+        return self._odds(self.pooled(unquoted(sentence)))
+
+    def _odds(self, pooled: Floats) -> tuple[Genre, dict[str, float]]:
+        odds = dict(zip(FLAGS, self._head("flags", pooled).tolist(), strict=True))
+        if odds["rule"] > 0:
+            return "order", odds
+        kind, topic = (self._choose(name, pooled)[0] for name in ("kind", "topic"))
+        is_personal = topic != "tools" and kind not in ("decision", "lesson")
+        return "person" if is_personal else "project", odds
 
     def read(self, sentence: str) -> Reading:
         tokens, places = self._encoder.read(unquoted(sentence))
         pooled = tokens.mean(axis=0)
-        flags = dict(zip(FLAGS, self._head("flags", pooled).tolist(), strict=True))
+        genre, flags = self._odds(pooled)
+        flags["lasts"] -= self._bars.get(genre, 0)
         tagged = (self._head("tags", tokens) > 0).T.tolist()
         spans = {name: _runs(places, marks) for name, marks in zip(TAGS, tagged, strict=True)}
         things, who, value = (
@@ -75,9 +98,9 @@ class NoteModel:
         )
         slot, sure = self._choose("slot", pooled)
         slot = slot if sure >= _SURE_OF_SLOT and value else ""
+        wish = max(_WISHES, key=flags.__getitem__)
         return Reading(
-            lasts=flags["lasts"] >= self._weights["threshold"].item(),
-            may_last=flags["lasts"] >= _CLAUSE_BAR,
+            score=flags["lasts"],
             kind=self._choose("kind", pooled)[0],
             sense=Sense(
                 things=things,
@@ -87,11 +110,37 @@ class NoteModel:
                 change=flags["change"] > 0,
                 slot=slot,
                 value=" ".join(value) if slot else "",
+                rule=flags["rule"] > self._bars.get("rule", 0),
+                safety=flags["safety"] > 0,
+                past=flags["past"] > 0,
+                temporary=max(flags["temporary"], flags["todo"]) > 0,
+                clarity=min(int(flags["lasts"]), _CLEAR),
             ),
             leans=flags["leans"] > 0,
             hands_over=flags["hands_over"] > 0,
+            wish=wish if flags[wish] > _SURE_OF_WISH else None,
             joints=tuple(span for span in spans["joint"] if _is_joint(sentence, *span)),
         )
+
+    def relation_odds(self, earlier: str, later: str) -> Floats:
+        """The log-odds of each of RELATIONS."""
+        ids, split = joined(self._encoder.tokenize, earlier, later)
+        tokens = self._encoder.states(ids)
+        one, other = tokens[:split].mean(axis=0), tokens[split:].mean(axis=0)
+        logits = self._head("relation", np.concatenate([one, other, one * other, abs(one - other)]))
+        others = [np.logaddexp.reduce(np.delete(logits, at)) for at in range(len(logits))]
+        return logits - np.array(others, np.float32)
+
+    def relate(self, earlier: str, later: str) -> Verdict:
+        _, repeats, ends = self.relation_odds(earlier, later)
+        reached: dict[Verdict, float] = {"repeats": repeats, "ends": ends}
+        reached |= {"may repeat": repeats} if repeats > ends else {}
+        reached |= {"may end": ends}
+        return next((v for v, odds in reached.items() if odds >= self._bars[v]), "beside")
+
+    def meaning(self, text: str) -> bytes:
+        """The signs of the plain encoder's vector. The adapter blurs what a text is about."""
+        return np.packbits(self._plain.read(text)[0].mean(axis=0) > 0).tobytes()
 
     def _head(self, name: str, vectors: Floats) -> Floats:
         weight, bias = (self._weights[f"head.{name}.{part}"] for part in ("weight", "bias"))
@@ -101,6 +150,15 @@ class NoteModel:
         """The likeliest choice, and its probability."""
         logits = self._head(name, pooled)
         return CHOICES[name][int(logits.argmax())], float(1 / np.exp(logits - logits.max()).sum())
+
+
+def joined(
+    tokenize: Callable[[str], tuple[list[int], list[Span]]], earlier: str, later: str
+) -> tuple[list[int], int]:
+    """The tokens of two statements as one text, and where those of the later one begin."""
+    first, second = (tokenize(text)[0] for text in (earlier, later))
+    first, second = (ids[:-1][:_PAIR_TOKENS] + ids[-1:] for ids in (first, second))
+    return [*first, first[-1], *second[1:]], len(first)
 
 
 def _runs(places: list[tuple[int, int]], marks: list[bool]) -> list[tuple[int, int]]:

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import summaries
-from memstream_workers.extraction.backend import Guidance
+from memstream_workers.extraction.backend import Guidance, Nature
 
 MAX_SUBJECT_CHARS = 60
 NONE = "none"
@@ -34,12 +34,15 @@ only the assistant or a tool said. If there is nothing, return no notes.
 Each note has:
 - text: one short sentence, in the first person and in the user's language;
 - kind: constraint, preference, fact, decision or lesson;
+- nature: rule if it instructs the assistant for all later sessions; safety if ignoring it could \
+do harm; past if it only tells how things once were; temporary if it ends within weeks; or else \
+lasting;
 - subject: one to three words; use one of known_subjects if it is the same;
 - one_value: true if the subject has one value at a time, such as a home town, so that this note \
 replaces an earlier one; false for likes and allergies;
 - episodes: the numbers of all the episodes that it draws on.
-Answer in JSON only: {"notes": [{"text": "", "kind": "", "subject": "", "one_value": false, \
-"episodes": [1]}]}"""
+Answer in JSON only: {"notes": [{"text": "", "kind": "", "nature": "", "subject": "", \
+"one_value": false, "episodes": [1]}]}"""
 _FILE = f"""
 The JSON also lists categories. Whatever the user says that fits one deserves a note, even if it \
 will not last. Give every note a further field, "category": the name of the one that it fits, or \
@@ -58,6 +61,7 @@ class _Strict(BaseModel):
 class Note(_Strict):
     text: str = Field(max_length=1000)
     kind: Kind
+    nature: Nature = "lasting"
     subject: str = ""
     one_value: bool = False
     episodes: list[int] = Field(min_length=1)
@@ -84,6 +88,7 @@ def for_notes(shown: Sequence[Memory], guidance: Guidance) -> Prompt:
     note = {
         "text": _string(_MAX_NOTE_CHARS),
         "kind": {"type": "string", "enum": list(get_args(Kind))},
+        "nature": {"type": "string", "enum": list(get_args(Nature))},
         "subject": _string(MAX_SUBJECT_CHARS),
         "one_value": {"type": "boolean"},
         "episodes": {"type": "array", "items": number, "minItems": 1},

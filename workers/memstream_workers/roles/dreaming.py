@@ -37,9 +37,9 @@ class Schedule:
 
 
 def need(scope_meta: ScopeMetadata, schedule: Schedule, now: float) -> Need | None:
-    urgent, since, _ = undreamt(scope_meta)
-    if urgent:
-        return "now"
+    urgent, since, _, outdated = undreamt(scope_meta)
+    if urgent or outdated:
+        return "now" if urgent else "due"
     if since is None:
         return None
     if now >= min(since + schedule.every_s, scope_meta.last_accepted + schedule.quiet_s):
@@ -49,9 +49,11 @@ def need(scope_meta: ScopeMetadata, schedule: Schedule, now: float) -> Need | No
 
 def first_need(scope_meta: ScopeMetadata, schedule: Schedule) -> float | None:
     """From when `need` is not None."""
-    urgent, since, _ = undreamt(scope_meta)
-    if urgent or since is None:
-        return 0 if urgent else None
+    urgent, since, _, outdated = undreamt(scope_meta)
+    if urgent or outdated:
+        return 0 if urgent else scope_meta.last_accepted
+    if since is None:
+        return None
     return min(since + schedule.every_s, min(since, scope_meta.last_accepted) + schedule.quiet_s)
 
 

@@ -10,7 +10,16 @@ import { ask, query } from "./store.js";
 import { action, announce, badge, button, empty, field, link, shown, target } from "./ui.js";
 
 const MAX_SOURCES = 200;
-const OUTCOMES = ["added", "merged", "superseded", "forgotten"];
+const OUTCOMES = ["added", "merged", "superseded", "dropped", "forgotten"];
+const GROUNDS = {
+  confirmed: "someone confirmed it",
+  written: "a caller wrote it",
+  asked: "the user asked for it to be remembered",
+  safety: "it concerns safety",
+  rule: "it is worded as a rule",
+  identity: "it says who the user is",
+  repeated: "it was said in several sessions",
+};
 
 let dreamt = {};
 
@@ -29,7 +38,7 @@ export function notesTab(view) {
         m("summary", "memory.md"),
         m(".branch", shown(query("notes/file", { scope }, view.revision()), index)),
       ),
-      branches(entries, view),
+      branches(entries, { ...view, notes: new Map(notes.map((note) => [note.id, note])) }),
     );
   }
   return [
@@ -41,7 +50,20 @@ export function notesTab(view) {
       ),
     m("#dreamt[role=status]", dreamt.scope === scope && m("p.done", told(dreamt.result))),
     shown(query("notes", { scope }, view.revision()), tree),
+    shown(query("notes", { scope, dropped: true }, view.revision()), (list) => dropped(list, view)),
   ];
+}
+
+function dropped({ notes }, view) {
+  if (!notes.length) return null;
+  return m(
+    "details#dropped",
+    m("summary", "Dropped when their episodes were read again", badge(number(notes.length))),
+    m(
+      ".branch",
+      notes.map((note) => pastCard({ ...note, status: "dropped" }, view)),
+    ),
+  );
 }
 
 const unfold = ({ dom }) => (dom.open = true);
@@ -68,6 +90,11 @@ function branches(entries, view) {
 function card(note, view) {
   const named = here().note === note.id;
   const open = named && here().show;
+  async function flip() {
+    const { id, version, standing } = note;
+    await post("notes/update", { scope: view.scope, id, version, standing: !standing });
+    announce(standing ? "The note is topical now." : "The note now leads every prompt.");
+  }
   const toggle = (label, show) =>
     link(label, changed({ note: note.id, show: open === show ? null : show }), {
       "aria-expanded": String(open === show),
@@ -77,20 +104,33 @@ function card(note, view) {
     { key: note.id, ...target(named) },
     m(
       ".meta",
-      [badge(note.kind, "note"), badge(note.origin), time(note.time)],
+      [badge(note.kind, "note"), badge(note.standing ? "standing" : "topical"), badge(note.origin)],
+      note.count > 1 && badge(`said ${count(note.count, "time")}`),
+      time(note.time),
       m(
         ".actions",
         note.sources.length > 0 && toggle(count(note.sources.length, "source"), "sources"),
         toggle("History", "history"),
         view.writable && [
+          action(note.standing ? "Make topical" : "Make standing", flip, "quiet"),
           button("Edit", () => write(note, view.scope), "quiet"),
           button("Forget", () => remove(note, view.scope), "quiet"),
         ],
       ),
     ),
     m("p.text[dir=auto]", note.text),
+    remarks(note, view).map((remark) => m("p.meta", remark)),
     open && m(".stack.inside", (open === "sources" ? sources : history)(note, view)),
   );
+}
+
+function remarks({ standing, grounds, until, later }, { notes }) {
+  const why = grounds.map((ground) => GROUNDS[ground]).join(", and ");
+  return [
+    standing && `It leads every prompt, because ${why}.`,
+    until && `It is offered unasked until ${new Date(until).toLocaleDateString()}.`,
+    ...later.map((id) => ["Said later, and may have ended it: ", m("bdi", notes.get(id)?.text)]),
+  ].filter(Boolean);
 }
 
 function sources(note, view) {
@@ -100,29 +140,28 @@ function sources(note, view) {
   );
 }
 
-function history({ id }, { scope, writable, revision }) {
-  async function bringBack(past) {
+function history({ id }, view) {
+  return shown(query("notes/history", { scope: view.scope, id }, view.revision()), (found) =>
+    found.history.length
+      ? found.history.map((past) => pastCard(past, view))
+      : empty("It has never changed."),
+  );
+}
+
+function pastCard(past, { scope, writable }) {
+  async function bringBack() {
     await post("notes/restore", { scope, id: past.id });
     announce("The note is current again.");
   }
-  const pastCard = (past) =>
+  return m(
+    "article.card.memory.past",
+    { key: past.id },
     m(
-      "article.card.memory.past",
-      { key: past.id },
-      m(
-        ".meta",
-        [badge(past.status), time(past.time)],
-        writable &&
-          past.status === "superseded" &&
-          m(
-            ".actions",
-            action("Bring back", () => bringBack(past), "quiet"),
-          ),
-      ),
-      m("p.text[dir=auto]", past.text),
-    );
-  return shown(query("notes/history", { scope, id }, revision()), (found) =>
-    found.history.length ? found.history.map(pastCard) : empty("It has never changed."),
+      ".meta",
+      [badge(past.status), time(past.time)],
+      writable && past.status !== "merged" && m(".actions", action("Bring back", bringBack, "quiet")),
+    ),
+    m("p.text[dir=auto]", past.text),
   );
 }
 

@@ -10,13 +10,16 @@ from typing import get_args
 from msgspec.structs import replace
 
 from memstream.errors import Conflict, NotFound, Unavailable
-from memstream.notes import AddNote, DeleteNote, NoteKind, UpdateNote
+from memstream.notes import AddNote, DeleteNote, Note, NoteKind, UpdateNote
 from memstream_workers.domain.identity import Scope, digest, memory_key
 from memstream_workers.domain.note import CONTENDING, Statement, families
 from memstream_workers.domain.records import NoteEdit, Write, in_parts
 from memstream_workers.extraction import tree
 from memstream_workers.extraction.reading import Reader, read_whole
+from memstream_workers.extraction.reconcile import grounds_of
+from memstream_workers.extraction.retiring import Said
 from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.services.notes.present import Presenter
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_notes
 
 _ATTEMPTS = 5
@@ -41,22 +44,22 @@ def _expiry(ttl: timedelta | None) -> float | None:
     return None if ttl is None else time.time() + ttl.total_seconds()
 
 
-async def add(
-    scopes: Scopes, log: Submits, scope: Scope, request: AddNote, reader: Reader
-) -> Statement:
+async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, reader: Reader) -> Note:
     snapshot = await read_notes(scopes, scope)
     reading = await asyncio.to_thread(read_whole, reader, request.text)
+    sense = replace(reading.sense, meaning=await asyncio.to_thread(reader.meaning, request.text))
     kind = request.kind or reading.kind
     # The id follows from the request, so that sending it twice adds one note.
     # A kind that was left out depends on the reader, so the id may hold any.
     kinds = [kind] if request.kind else [kind, *get_args(NoteKind)]
     extras = [each for each in (request.ttl, request.metadata) if each]
+    extras += [] if request.standing is None else [{"standing": request.standing}]
     for attempt in count():
         named = ([request.text, request.path, request.subject, k, attempt, *extras] for k in kinds)
         note_id, *others = ("note-" + digest(repr(each).encode(), 10) for each in named)
         for known in filter(None, map(snapshot.statements.get, (note_id, *others))):
             if known.status == "current" and known.revision == 1:
-                return known
+                return Presenter(snapshot.statements).note(known)
         if note_id not in snapshot.statements:
             break
     note = Statement(
@@ -67,22 +70,21 @@ async def add(
         origin="explicit",
         subject=request.subject,
         path=request.path or tree.default_path(kind, reading.sense.topic),
-        sense=reading.sense if reader.trained else None,
+        sense=sense if reader.trained else None,
         placed=request.path is not None,
         expires=_expiry(request.ttl),
         metadata=request.metadata or {},
+        stands=request.standing,
     )
+    note = replace(note, evidence=tuple(grounds_of(Said.of(note))))
     note = tree.arrange([*snapshot.statements.values(), note])[-1]
     await log.submit(
         NoteEdit.of(scope, time.time(), change=uuid.uuid4().hex, writes=[Write.of(note)])
     )
-    return note
+    return Presenter(snapshot.statements | {note.id: note}).note(note)
 
 
-async def update(
-    scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
-) -> tuple[Statement, list[Statement]]:
-    """The new note, and what is behind it."""
+async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote) -> Note:
     snapshot = await read_notes(scopes, scope)
     for _ in range(_ATTEMPTS):
         old = current_note(snapshot, request.id)
@@ -95,37 +97,51 @@ async def update(
             subject=request.subject or old.subject,
             expires=_expiry(request.ttl) or old.expires,
             metadata=old.metadata if request.metadata is None else request.metadata,
+            stands=old.stands if request.standing is None else request.standing,
             revision=old.revision + 1,
             change=uuid.uuid4().hex,
         )
         past = [new.refiled()] if new.origin == "dreamt" else []
         if request.text is not None and request.text != old.shown:
-            text = request.text.removeprefix(f"{old.speaker}: ") if old.speaker else request.text
-            # It keeps its sources: an edited text may still hold what they said.
-            new = replace(
-                new, text=text, origin="explicit", time=max(time.time(), old.time), sense=None
-            )
-            # Left in contention, these would be current again once the text no longer beats them.
-            behind = [replace(old, id=f"{old.id}-v{old.revision}")]
-            behind += [s for s in _behind(snapshot, old) if s.status != "edited"]
-            past = [replace(s, status="edited", successor=old.id) for s in behind]
-            past += [s.overruled() for s in behind if s.origin == "dreamt"]
+            new, past = _rewritten(old, new, request.text, _behind(snapshot, old))
         await _submit(log, scope, snapshot, old, [*past, new], [])
         snapshot = await read_notes(scopes, scope)
         is_over = new.expires is not None and new.expires <= time.time()
         if is_over or any(each.change == new.change for each in snapshot.statements.values()):
-            return new, families(snapshot.statements.values()).get(new.id, [])
+            return Presenter(snapshot.statements).note(new)
     raise Unavailable(_BUSY)
 
 
-async def restore(
-    scopes: Scopes, log: Submits, scope: Scope, past_id: str
+def _rewritten(
+    old: Statement, new: Statement, shown: str, behind: list[Statement]
 ) -> tuple[Statement, list[Statement]]:
+    """The note with this text, and the statements that keep its past."""
+    text = shown.removesuffix(old.shown.removeprefix(old.alone().shown))
+    # It keeps its sources: an edited text may still hold what they said.
+    new = replace(
+        new.alone(),
+        text=text.removeprefix(f"{old.speaker}: ") if old.speaker else text,
+        origin="explicit",
+        time=max(time.time(), old.time),
+        sense=None,
+        verdicts={},
+        weak=False,
+        until=None,
+        retired=tuple(s.id for s in behind if s.status == "superseded"),
+    )
+    # Left in contention, its repetitions would be current again beside the new text.
+    said = [replace(old.alone(), id=f"{old.id}-v{old.revision}")]
+    said += [s for s in behind if s.status == "merged"]
+    past = [replace(s, status="edited", successor=old.id) for s in said]
+    return new, past + [s.overruled() for s in said if s.origin == "dreamt"]
+
+
+async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> Note:
     """What retired it stays too. A note's earlier text, though, replaces its present one."""
     for _ in range(_ATTEMPTS):
         snapshot = await read_notes(scopes, scope)
         past = snapshot.statements.get(past_id)
-        if past is None or past.status not in (*CONTENDING, "edited"):
+        if past is None or past.status not in (*CONTENDING, "edited", "dropped"):
             raise NotFound("no note of the scope has this id in its history")
         if past.status == "merged":
             raise Conflict(f"it was not retired: it repeats {past.successor}")
@@ -135,11 +151,12 @@ async def restore(
                 edit = UpdateNote(scope=scope.name, id=past.id, version=past.revision, text=text)
                 return await update(scopes, log, scope, edit)
         if past.status == "current":
-            return past, _behind(snapshot, past)
+            return Presenter(snapshot.statements).note(past)
         # What retired it may be dated ahead of this clock.
         now = max(time.time(), snapshot.statements.get(past.successor or "", past).time)
-        back = replace(past, status="current", successor=None, restored=now)
-        await _submit(log, scope, snapshot, past, [back], [])
+        back = replace(past, status="current", successor=None, restored=now, weak=False)
+        marker = [back.refiled()] if back.origin == "dreamt" else []
+        await _submit(log, scope, snapshot, past, [*marker, back], [])
     raise Unavailable(_BUSY)
 
 

@@ -19,7 +19,8 @@ Where = NewType("Where", str)
 SPOTS = 1 << 32
 _NEVER = 1 << 62
 _NO_WORK, _WORK = 0, 1
-_PROVISIONAL = 2
+_PROVISIONAL, _DREAMT = 2, 3
+"""Of `dreams`. Formats 1 and 2 stored _NO_WORK there, and those scopes are to be read again."""
 
 
 class Columns(NamedTuple):
@@ -50,7 +51,7 @@ def columns_of(key: str, scope_meta: ScopeMetadata, partitions: int) -> Columns:
     dreams, in_use = undreamt(scope_meta), scope_meta.memories > 0
     policy = _WORK if awaits_review(scope_meta) else _hash(scope_meta.policy)
     model = _WORK if scope_meta.unrefined or not scope_meta.model else _hash(scope_meta.model)
-    to_read = dreams.urgent or dreams.since is not None
+    to_read = dreams.urgent or dreams.outdated or dreams.since is not None
     return Columns(
         spot=spot_of(key),
         tenant=_hash(scope_meta.tenant),
@@ -63,7 +64,7 @@ def columns_of(key: str, scope_meta: ScopeMetadata, partitions: int) -> Columns:
         removal=offset_of(scope_meta.last_removal) if scope_meta.last_removal else -1,
         policy=policy if is_named(key, scope_meta) else _NO_WORK,
         model=model if in_use else _NO_WORK,
-        dreams=_WORK if to_read else _PROVISIONAL if dreams.provisional else _NO_WORK,
+        dreams=_WORK if to_read else _PROVISIONAL if dreams.provisional else _DREAMT,
     )
 
 
@@ -122,7 +123,7 @@ def to_refine(model: str) -> Where:
 
 
 def to_dream(*, provisional: bool) -> Where:
-    return Where(f"dreams != {_NO_WORK}" if provisional else f"dreams == {_WORK}")
+    return Where(f"dreams <= {_PROVISIONAL if provisional else _WORK}")
 
 
 def written_since(time: float) -> Where:

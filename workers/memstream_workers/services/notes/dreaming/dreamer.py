@@ -14,8 +14,10 @@ from memstream.errors import Unavailable
 from memstream_workers.domain import identity
 from memstream_workers.domain.categories import Category
 from memstream_workers.domain.documents import Checkpoint, Latest, Switches
+from memstream_workers.domain.feedback import standing
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
+from memstream_workers.domain.note import FORMAT, Statement
 from memstream_workers.domain.policy import in_runs
 from memstream_workers.domain.records import Dreamt, Write, in_parts
 from memstream_workers.extraction import plan
@@ -30,6 +32,7 @@ from memstream_workers.support import metrics
 
 _BATCH_CHARS = 4_000_000
 _ATTEMPTS = 10
+_SAMPLED = 50
 _BUSY = "the scope kept changing under the pass; try again"
 
 
@@ -76,21 +79,30 @@ class Dreamer:
         return outcomes
 
     async def _rewind(self, scope: Scope, wholly: bool) -> None:
-        """Move the checkpoint back to the start, or to where the fallback took over."""
+        """Move the checkpoint back to the start, or to where the note model has yet to read."""
         for _ in range(_ATTEMPTS):
-            checkpoint, latest, switches = await self._scopes.state(
+            stored, latest, switches = await self._scopes.state(
                 scope, lambda state: (Checkpoint.of(state), Latest.of(state), Switches.of(state))
             )
+            if not switches.dreaming:
+                return
+            checkpoint = replace(stored, format=FORMAT)
+            if stored.is_outdated and self._backend.is_free and await self._was_quoted(scope):
+                checkpoint = replace(checkpoint, provisional=-1)
             read = -1 if wholly else checkpoint.provisional
-            if read is None or read >= checkpoint.read or not switches.dreaming:
-                return
-            if not wholly and not await self.prepared():
-                return
-            again = max(checkpoint.again, checkpoint.read)
-            rewound = replace(checkpoint, read=read, again=again, provisional=None)
-            if await self._submit(scope, latest.change, [], [], rewound):
+            if read is not None and read < stored.read and (wholly or await self.prepared()):
+                again = max(stored.again, stored.read)
+                checkpoint = replace(checkpoint, read=read, again=again, provisional=None)
+            if checkpoint == stored or await self._submit(scope, latest.change, [], [], checkpoint):
                 return
         raise Unavailable(_BUSY)
+
+    async def _was_quoted(self, scope: Scope) -> bool:
+        """Whether the default back end dreamt the scope. Its notes replace no language model's."""
+        notes = plan.dreamt((await read_notes(self._scopes, scope)).statements)[:_SAMPLED]
+        keys = {source.key for note in notes for source in note.sources}
+        sources = await self._scopes.state(scope, lambda state: with_keys(state, keys))
+        return plan.are_quotations(notes, await read_all(self._scopes, scope, sources))
 
     async def _submit(
         self, scope: Scope, follows: str, writes: list[Write], removals: list[str], to: Checkpoint
@@ -204,8 +216,18 @@ class Dreamer:
             for e in batch.episodes
             if before.read < e.header.version <= before.again and not provisional
         }
+        spared = {
+            note.id
+            for header, note in snapshot.texts.items()
+            if isinstance(note, Statement) and (header.pinned or standing(header.votes) > 0)
+        }
         planned = await asyncio.to_thread(
-            plan.plan, snapshot.statements, findings, batch.reading.reader, replacing=replacing
+            plan.plan,
+            snapshot.statements,
+            findings,
+            batch.reading.reader,
+            replacing=replacing,
+            spared=spared,
         )
         summaries, stale = await recap(
             self._scopes, scope, self._backend, snapshot, planned, batch.episodes, read
@@ -227,9 +249,7 @@ class Dreamer:
         ):
             for outcome, count in counted.items():
                 counter.labels(outcome).inc(count)
-        dropped = sum(snapshot.statements[id_].status == "current" for id_ in planned.removed)
-        unmetered = Counter(provisional=taken * provisional, dropped=dropped * bool(replacing))
-        return counts + planned.outcomes + unmetered
+        return counts + planned.outcomes + Counter(provisional=taken * provisional)
 
 
 def _records(

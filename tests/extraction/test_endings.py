@@ -1,0 +1,106 @@
+"""How facts end: by a later statement, or with time. All of these use the default model."""
+
+from unittest.mock import Mock
+
+import pytest
+from msgspec.structs import replace
+
+from extraction.episodes import current, dream, episode, notes
+from memstream.times import parse_time
+from memstream_workers.extraction import tree
+from memstream_workers.extraction.plan import plan
+
+DAY = 86_400
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("My name is Sam.", "I have a dog called Bruno."),
+        ("I live in Leeds.", "In 2009 I moved to Porto for a year."),
+        ("I work at Norvik Labs.", "My husband started at Contoso today."),
+    ],
+)
+def test_another_subject_or_a_story_of_the_past_retires_nothing(note_model, earlier, later):
+    assert earlier in notes(earlier, later, reader=note_model)
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later"),
+    [
+        ("I work at Norvik Labs.", "Today was my first day at Contoso."),
+        ("I have a dog called Bruno.", "Bruno died on Sunday."),
+        ("I follow Formula 1 religiously.", "Lost all interest in F1."),
+    ],
+)
+def test_a_change_in_other_words_takes_effect(note_model, earlier, later):
+    (note,) = notes(earlier, later, reader=note_model)
+    assert note.startswith(later)
+
+
+def test_a_doubtful_change_links_the_two_and_the_older_never_shows_alone(note_model):
+    unsure = Mock(wraps=note_model, trained=True, relate=lambda *_: "may end")
+    old, new = dream("I'm allergic to cats.", "I adopted two cats.", reader=unsure)
+    assert (old.status, new.status, old.later) == ("current", "current", (new.id,))
+    for path in ("memory.md", old.path):
+        lines = tree.render([old, new], path, new.time).splitlines()
+        (line,) = (line for line in lines if old.text in line)
+        assert new.text in line
+    (alone,) = dream(stored=[old], reader=unsure)
+    assert alone.later == ()
+
+
+def test_a_pair_is_judged_once_and_only_a_few_for_each_statement(note_model):
+    counted = Mock(wraps=note_model, trained=True)
+    foods = ["figs", "leeks", "plums", "olives", "lentils", "mangoes", "oysters", "walnuts"]
+    stored = dream(*(f"I love {food}." for food in foods), reader=counted)
+    judged = counted.relate.call_count
+    assert len(current(stored)) == len(foods) and 0 < judged <= 3 * len(foods)
+    assert plan({s.id: s for s in stored}, [], counted).changed == []
+    assert counted.relate.call_count == judged
+
+
+def test_a_weak_statement_is_a_note_only_once_something_bears_it_out(note_model):
+    old, new = dream("I live in Leeds.", "I moved to Porto.", reader=note_model)
+    weak = replace(new, weak=True)
+    assert [s.status for s in dream(stored=[weak], reader=note_model)] == ["unsure"]
+    assert current(dream(stored=[old, weak], reader=note_model)) == [new.text]
+
+
+@pytest.mark.parametrize(
+    ("said", "holds_on", "over_by"),
+    [
+        ("I sprained my ankle.", "2026-03-28", "2026-06-06"),
+        ("We're staying in Rome until 9 July.", "2026-07-09", "2026-07-12"),
+        ("Remember that my dentist visit is tomorrow.", "2026-03-15", "2026-03-18"),
+    ],
+)
+def test_a_passing_state_or_a_plan_has_an_end(note_model, said, holds_on, over_by):
+    (note,) = dream(episode(said, time="2026-03-14T10:00:00Z"), reader=note_model)
+    assert not note.is_over(parse_time(holds_on).timestamp())
+    assert note.is_over(parse_time(over_by).timestamp())
+    assert note.text not in tree.render([note], "memory.md", parse_time(over_by).timestamp())
+
+
+@pytest.mark.parametrize("said", ["My birthday is on 4 July.", "I go climbing on Thursday nights."])
+def test_a_date_in_a_lasting_fact_is_no_end(note_model, said):
+    (note,) = dream(said, reader=note_model)
+    assert note.until is None
+
+
+def test_any_member_replaces_a_teams_decision_and_both_are_named(note_model):
+    said = [
+        episode("We're going with npm for this project.", actor="Ana"),
+        episode("We've switched this project from npm to pnpm.", actor="Ben"),
+    ]
+    (note,) = notes(*said, reader=note_model)
+    assert note.startswith("Ben: ") and "pnpm" in note and "Ana" in note
+
+
+def test_the_assistant_never_retires_a_persons_decision(note_model):
+    said = [
+        episode("Deliveries go to dock 2.", kind="decision", actor="Ana"),
+        episode("Deliveries now go to dock 9.", kind="decision", role="assistant"),
+    ]
+    old, new = dream(*said, reader=note_model)
+    assert (old.status, old.later) == ("current", (new.id,))
