@@ -88,7 +88,7 @@ def send(
     client: SyncTransport, events: Sequence[Any], report: Report, *, live: bool = True
 ) -> None:
     """Events that have waited are not `live`: they must not undo a forget that came since."""
-    rejected = Sending(events, None, revive=live).run(client).rejected
+    rejected = Sending(events, None, revive=live, exact=False).run(client).rejected
     if rejected:
         report(f"the server refused {len(rejected)} event(s): {rejected[0].error}")
 

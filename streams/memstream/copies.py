@@ -61,8 +61,8 @@ class Copy(BaseModel):
         episodes = sum(len(session.episodes) for session in self.sessions)
         yield f"# What is remembered in {_name(self.scope)}"
         yield f"Copied on {_date(self.made)}. Times are in UTC. Episodes: {episodes:,}."
-        items = [*self.notes, *(each for session in self.sessions for each in session.episodes)]
-        if any(item.hidden for item in items):
+        said = (episode for session in self.sessions for episode in session.episodes)
+        if any(note.hidden for note in self.notes) or any(episode.hidden for episode in said):
             yield (
                 "What is marked as hidden was taken by a request to forget. No agent is shown it, "
                 "but it is stored until it is erased."
