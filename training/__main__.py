@@ -6,7 +6,7 @@ from pathlib import Path
 from safetensors.numpy import load_file, save_file
 
 from memstream_workers.models.note_model import WEIGHTS, NoteModel
-from training import calibration, groups, public, sentences
+from training import calibration, groups, public, recombined, sentences
 from training.fit import Trainer
 
 parser = argparse.ArgumentParser("python -m training", description="Train the note model.")
@@ -28,6 +28,7 @@ for epoch in range(options.epochs):
     model = NoteModel(weights=trainer.weights()) if weights else None
     examples = sentences.examples(lines, dice) + public.drawn(sources, model, dice)
     pairs = groups.pairs(trained_on, near, dice) + public.pairs(options.data, "train", dice)
+    pairs += recombined.pairs(lines, dice)
     report(f"epoch {epoch + 1}: {len(examples)} sentences and {len(pairs)} pairs")
     trainer.epoch(examples, pairs)
     save_file(weights := trainer.weights(), options.out)
