@@ -1,33 +1,22 @@
-"""Other languages' words for times, put into the English that `timephrases` reads.
-
-dateparser was tried: it takes milliseconds a query, gives points where we need periods, and reads
-an order's number as a year. All patterns here see folded text, without case or accents.
-"""
+"""Dates, ranges and relative times in seven European languages."""
 
 import re
 from collections.abc import Callable
 from functools import cached_property
 
 from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.words import fold
+from memstream_workers.text.timewords.english import MONTHS, UNITS, WEEKDAYS, Rule
 
-MONTHS = (
-    "january", "february", "march", "april", "may", "june", "july", "august", "september",
-    "october", "november", "december",
-)  # fmt: skip
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
-_UNITS = ("minute", "hour", "day", "week", "month", "year")
 _SEASONS = ("spring", "summer", "autumn", "winter")
 _NUMBERS = (*map(str, (*range(1, 11), 15, 20, 30)), "few")
 
 _PARTS = {
-    "SPAN": rf"(?:{'|'.join(('weekend', *_UNITS, *MONTHS, *WEEKDAYS, *_SEASONS))})\b",
+    "SPAN": rf"(?:{'|'.join(('weekend', *UNITS, *MONTHS, *WEEKDAYS, *_SEASONS))})\b",
     "MONTH": rf"(?:{'|'.join(MONTHS)})\b",
     "WEEKDAY": rf"(?:{'|'.join(WEEKDAYS)})\b",
     "SEASON": rf"(?:{'|'.join(_SEASONS)})\b",
-    "AMOUNT": rf"(?:\d{{1,3}}|few) (?:{'|'.join(_UNITS)})\b",
+    "AMOUNT": rf"(?:\d{{1,3}}|few) (?:{'|'.join(UNITS)})\b",
 }
-Rule = tuple[str, str | Callable[[re.Match[str]], str]]
 
 
 class _Language:
@@ -38,7 +27,7 @@ class _Language:
         """
         calendar = re.findall(r"[a-z]{4,}", " ".join(words.split()[: len(MONTHS + WEEKDAYS)]))
         self.markers = frozenset(markers.split()).union(calendar).difference(MONTHS)
-        english = (*MONTHS, *WEEKDAYS, *_UNITS, *_SEASONS, *_NUMBERS)
+        english = (*MONTHS, *WEEKDAYS, *UNITS, *_SEASONS, *_NUMBERS)
         self._rules = [*first, *zip(words.split(), english, strict=True), *then]
 
     @cached_property
@@ -193,6 +182,69 @@ _GERMAN = _Language(
         ("de[mnr]", ""),
     ],
 )
+_ITALIAN = _Language(
+    "che cosa ho abbiamo il lo gli di del della dello dell nel mio mia quale ieri oggi settimana "
+    "scorsa scorso mese anno giorni prima dopo tra fra dal fa la le e a in mi",
+    "gennaio febbraio marzo aprile maggio giugno luglio agosto settembre ottobre novembre dicembre "
+    "lunedi martedi mercoledi giovedi venerdi sabato domenica "
+    "minut[oi] or[ae] giorn[oi] settiman[ae] mes[ei] ann[oi] primavera estate autunno inverno "
+    "un[ao']? due tre quattro cinque sei sette otto nove dieci quindici venti trenta "
+    "qualche|alcun[ei]|poch[ei]",
+    [
+        ("l'altro ?ieri|ieri l'altro|avantieri", "day before yesterday"),
+        ("ieri", "yesterday"),
+        ("oggi|stamattina|stamani", "today"),
+        ("fine settimana", "weekend"),
+        ("un'ora", "1 ora"),
+    ],
+    [
+        ("(AMOUNT) fa", r"\1 ago"),
+        ("ultim[ie] (AMOUNT)", r"last \1"),
+        ("(SPAN) (?:scors|passat)[oa]|(?:scors|ultim)[oa] (SPAN)", r"last \1\2"),
+        ("quest(?:[oa] |')(SPAN)", r"this \1"),
+        ("(?:in|nel) (SEASON|weekend)", r"over the \1"),
+        ("(?<!last )(?<!this )(WEEKDAY)", r"on \1"),
+        (r"dal? (\S+(?: MONTH)?) al? (?=\d|MONTH)(\S+)", r"between \1 and \2"),
+        ("prima d(?:i|el|ell[ao]?)", "before"),
+        ("dopo", "after"),
+        ("da(?:l|ll[ao]?)?", "since"),
+        ("fino al?|entro", "until"),
+        ("[tf]ra", "between"),
+        ("e", "and"),
+        ("nel|a(?= MONTH)", "in"),
+        ("il|l[ao]|l(?=')", ""),
+    ],
+)
+_DUTCH = _Language(
+    "wat ik wij we heb hebben heeft het een van op mijn welke hoe waar gisteren vandaag vorige "
+    "vorig maand jaar dagen geleden sinds voor tussen afgelopen deze er is de en in was",
+    "januari februari maart april mei juni juli augustus september oktober november december "
+    "maandag dinsdag woensdag donderdag vrijdag zaterdag zondag "
+    "minuut|minuten uur|uren dag(?:en)? week|weken maand(?:en)? jaar|jaren "
+    "lente|voorjaar zomer herfst|najaar winter "
+    "een twee drie vier vijf zes zeven acht negen tien vijftien twintig dertig paar|enkele",
+    [
+        ("eergisteren", "day before yesterday"),
+        ("gister(?:en)?(?:avond|middag|ochtend)?", "yesterday"),
+        ("vandaag|vanochtend|vanmorgen|vanmiddag", "today"),
+        ("een paar", "paar"),
+    ],
+    [
+        ("(AMOUNT) geleden", r"\1 ago"),
+        ("vorige?|afgelopen|laatste(?= AMOUNT)", "last"),
+        ("(?:deze|dit) (SPAN)", r"this \1"),
+        ("in (?:de|het) (SEASON|weekend)", r"over the \1"),
+        ("op", "on"),
+        (r"van (\S+(?: MONTH)?) tot(?: en met)?", r"between \1 and"),
+        (r"voor(?= \d| MONTH)", "before"),
+        ("na", "after"),
+        ("sinds|vanaf", "since"),
+        ("tot", "until"),
+        ("tussen", "between"),
+        ("en", "and"),
+        ("de|het", ""),
+    ],
+)
 _RUSSIAN = _Language(
     "",
     "январ[ьяею]м? феврал[ьяею]м? март(?:[аеу]|ом)? апрел[ьяею]м? ма[йяею]м? июн[ьяею]м? "
@@ -226,83 +278,15 @@ _RUSSIAN = _Language(
         ("во?", "in"),
     ],
 )
-_LATIN = (_PORTUGUESE, _SPANISH, _FRENCH, _GERMAN)
-
-_DIGITS = {digit: n for n, digit in enumerate("零一二三四五六七八九")} | {"两": 2, "兩": 2}
-_HAN_UNITS = {"分钟": 0, "小时": 1, "天": 2, "周": 3, "星期": 3, "礼拜": 3, "个月": 4, "年": 5}
-_HAN_UNIT = f"个?({'|'.join(_HAN_UNITS)})"
-_SIMPLIFIED = str.maketrans("週個號後從間鐘時禮這幾", "周个号后从间钟时礼这几")
-_WEEK = "(?:周|星期|礼拜)"
-_SAID = r"((?: [a-z\d ]+ )+)"
-
-
-def _han_number(match: re.Match[str]) -> str:
-    tens, has_ten, ones = match[0].rpartition("十")
-    return str((10 * _DIGITS.get(tens, 1) if has_ten else 0) + _DIGITS.get(ones, 0))
-
-
-def _han_weekday(match: re.Match[str]) -> str:
-    name = WEEKDAYS[min("一二三四五六日天".index(match[2]), 6)]
-    return f" {name} last week " if match[1] else f" on {name} "
-
-
-def _han_date(match: re.Match[str]) -> str:
-    year, month, day = match.groups("")
-    name = MONTHS[int(month) - 1]
-    return f" {day} {name} {year} " if day else f" in {name} {year} "
-
-
-def _han_amount(form: str) -> Callable[[re.Match[str]], str]:
-    return lambda m: form.format(m[1].replace("几", "few"), _UNITS[_HAN_UNITS[m[2]]])
-
-
-_CHINESE: list[Rule] = [
-    (f"(上个?)?{_WEEK}([一二三四五六日天])(?![共起直些])", _han_weekday),
-    ("[二三]?十[一二三四五六七八九]?|[一二两兩三四五六七八九]", _han_number),
-    (r"(?:(\d{4}) ?年 ?)?(?<!\d)(1[0-2]|0?[1-9]) ?月份?(?: ?(\d\d?) ?[日号])?", _han_date),
-    (rf"(?<!\d)(\d{{1,3}}|几) ?{_HAN_UNIT}[以之]?前", _han_amount(" {} {} ago ")),
-    (rf"(?:最近|过去|近|前)的?(\d{{1,3}}|几) ?{_HAN_UNIT}", _han_amount(" last {} {} ")),
-    (r"(\d{4}) ?年", r" in \1 "),
-    (r"(?<=[到至和与])(\d\d?)[日号]", r" \1 "),
-    ("半年[以之]?前", " 6 month ago "),
-    ("半个月[以之]?前", " 2 week ago "),
-    (f"上上个?{_WEEK}", " week before last "),
-    ("上上个?月", " month before last "),
-    ("前年", " year before last "),
-    ("上个?季度", " last quarter "),
-    ("大前天", " 3 day ago "),
-    ("前天", " day before yesterday "),
-    ("昨[天日晚]", " yesterday "),
-    ("今[天日早]", " today "),
-    ("上个?周末", " last weekend "),
-    (f"上1?个?{_WEEK}", " last week "),
-    (f"(?:这个?|本){_WEEK}", " this week "),
-    ("上1?个?月", " last month "),
-    ("(?:这个?|本)月", " this month "),
-    ("去年", " last year "),
-    ("今年", " this year "),
-    (f"{_SAID}[到至和与]{_SAID}(?:之间)?", r" between\1and\2"),
-    (f"{_SAID}[之以]?前", r" before\1"),
-    (f"{_SAID}[之以]?后", r" after\1"),
-    (f"{_SAID}(?:以来|起|开始)", r" since\1"),
-]
-_HAN = re.compile("[\u3400-\u9fff]")
+_LATIN = (_PORTUGUESE, _SPANISH, _FRENCH, _GERMAN, _ITALIAN, _DUTCH)
 _CYRILLIC = re.compile("[а-я]")
 _WORD = re.compile("[a-z]+")
 
 
-def in_english(text: str) -> tuple[str, bool]:
-    """The text folded, with its times in English, and whether it writes the day first."""
-    text = " ".join(fold(text).replace("’", "'").split())
-    if _HAN.search(text):
-        text = text.translate(_SIMPLIFIED)
-        for pattern, english in _CHINESE:
-            text = re.sub(pattern, english, text)
-        return " ".join(text.split()), False
+def readings(text: str) -> list[str]:
+    """One for each language that the text is likeliest to be in. English has none."""
     languages = [_RUSSIAN] if _CYRILLIC.search(text) else _likeliest(_WORD.findall(text))
-    # Where the words do not tell two languages apart, each has its say.
-    readings = [language.translate(text).replace("'", " ") for language in languages]
-    return " ".join(" | ".join(readings or [text]).split()), bool(languages)
+    return [language.translate(text).replace("'", " ") for language in languages]
 
 
 def _likeliest(words: list[str]) -> list[_Language]:
