@@ -317,6 +317,20 @@ class Context(Read):
     """How many did not fit. Those shown are the most relevant."""
 
 
+class Unfollowed(BaseModel):
+    """A link that a timeline did not follow."""
+
+    link: str
+    """The identifier or name. Its own timeline shows what was left out."""
+    via: list[str]
+    """The subject, then each identifier that was followed to get to it."""
+    reason: Literal["hops", "shared", "common", "listed", "aside"]
+    """It is beyond `hops`; other things of the subject's kind share it; too many memories hold it;
+    it stood in a list; or it came up once the conversation may have changed its subject."""
+    memories: int
+    """How many hold it and are not in the timeline, whatever the filters."""
+
+
 class Timeline(Read):
     subjects: list[str]
     """What the query was taken to name."""
@@ -324,6 +338,9 @@ class Timeline(Read):
     """Oldest first."""
     omitted: int
     """How many more there are than `limit`. The furthest from the subject go, then the oldest."""
+    unfollowed: list[Unfollowed] = []
+    unexamined: int = 0
+    """How many memories and links were too many to be examined for further links."""
 
 
 class Session(BaseModel):

@@ -59,7 +59,7 @@ def test_a_timeline_runs_backwards_too_and_through_what_is_filtered_out(shop):
 
 
 def test_a_limit_keeps_what_is_nearest_the_subject(shop):
-    _, kept, omitted = timeline([shop], query("5120", limit=3), 2)
+    _, kept, omitted, *_ = timeline([shop], query("5120", limit=3), 2)
     assert ([one.content.id for _, one, _ in kept], omitted) == (["list", "broken", "sent"], 4)
 
 

@@ -21,6 +21,14 @@ from memstream.cli.output import (
 Zone = Annotated[str | None, Option(help="Such as Europe/Lisbon.")]
 Ids = Annotated[list[str] | None, Option(metavar="ID", help="May be repeated.")]
 
+_NOT_FOLLOWED = {
+    "hops": "which is beyond --hops",
+    "shared": "which others of the kind share",
+    "common": "which too many memories hold",
+    "listed": "which stood in a list",
+    "aside": "which may be another subject",
+}
+
 
 def context(
     scope: Scopes,
@@ -96,6 +104,11 @@ def timeline(
         print("No memory names that.", file=sys.stderr)
     if result.omitted:
         print(f"There are {result.omitted:,} more; raise --limit.", file=sys.stderr)
+    for each in result.unfollowed:
+        path, why = " → ".join([*each.via, each.link]), _NOT_FOLLOWED[each.reason]
+        print(printable(f"Not followed: {path} ({each.memories:,} more), {why}."), file=sys.stderr)
+    if result.unexamined:
+        print(f"{result.unexamined:,} memories or links were not examined.", file=sys.stderr)
 
 
 def feedback(

@@ -14,6 +14,9 @@ def test_a_timeline_feedback_and_the_turns_around_a_hit(deployment, scope):
         ("1", ["5120"]),
         ("3", ["5120", "RP-77"]),
     ]
+    [left] = client.timeline(scope, "order 5120", hops=0).unfollowed
+    assert (left.link, left.via, left.reason, left.memories) == ("RP-77", ["5120"], "hops", 1)
+
     cursor = client.feedback(scope, helpful=["3"], query="order 5120").cursor
     hit = client.search(scope, "order 5120", explain=True, after=cursor).hits[1]
     assert (hit.id, hit.via) == ("3", ["5120", "RP-77"])

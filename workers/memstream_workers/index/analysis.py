@@ -13,6 +13,8 @@ from memstream_workers.domain.chunks import Span, chunk_spans
 from memstream_workers.domain.memory import Content, Vectors
 from memstream_workers.domain.packing import unpack
 from memstream_workers.support.turns import give_way
+from memstream_workers.text.escapes import readable
+from memstream_workers.text.metadata import metadata_terms
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import Terms, terms_of_each
 
@@ -28,25 +30,29 @@ class Analysis(NamedTuple):
     terms: Terms
     lengths: list[int]
     """How many terms each chunk has."""
+    metadata_lengths: list[int]
+    """How many of those come from metadata. They are for look-ups, and no part of its length."""
     quick: Vectors
 
 
 def analyse(contents: Sequence[Content]) -> Analysis:
-    spans, terms, lengths, quick = [], [], [], []
+    spans, terms, lengths, metadata_lengths, quick = [], [], [], [], []
     for run in constrained_batches(contents, _CHARS_AT_ONCE, get_len=_scratch, strict=False):
         give_way()
-        texts, worded = [], []
+        texts, worded, carried = [], [], []
         for content in run:
             spans.append(own := chunk_spans(text := content.text))
-            texts += [text[start:end] for start, end in own]
+            texts += [readable(content, text[start:end]) for start, end in own]
+            carried += [metadata_terms(content.metadata), *[b""] * (len(own) - 1)]
             worded += texts[-len(own) :]
             if content.tool:
                 worded[-len(own)] = f"{content.tool} {worded[-len(own)]}"
-        found, counts = terms_of_each(worded)
+        found, counts = terms_of_each(worded, carried)
         terms.append(found)
         lengths += counts
+        metadata_lengths += [len(packed) // 4 for packed in carried]
         quick.append(quick_embedder().embed(texts))
-    return Analysis(spans, np.concatenate(terms), lengths, np.concatenate(quick))
+    return Analysis(spans, np.concatenate(terms), lengths, metadata_lengths, np.concatenate(quick))
 
 
 def deep_vectors(packed: Sequence[bytes], chunks: Sequence[int]) -> Vectors:

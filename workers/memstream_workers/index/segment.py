@@ -20,7 +20,7 @@ from memstream_workers.index.columns import Columns, Ints
 from memstream_workers.index.postings import Run
 from memstream_workers.text.cues import TIME_TERMS
 
-RECIPE = 3
+RECIPE = 4
 
 EPISODE, NOTE, UNSEARCHED = range(3)
 LAYERS = {"episode": EPISODE, "note": NOTE, "summary": UNSEARCHED}
@@ -97,7 +97,7 @@ class IndexSegment:
             list(profiles),
             Run.of(found.terms, found.lengths),
             packed_tags([tag for memory in memories for tag in memory.header.tags]),
-            np.array(found.lengths, np.uint16),
+            np.subtract(found.lengths, found.metadata_lengths).astype(np.uint16),
             *codes.encode(found.quick),
             *deep,
         )

@@ -5,14 +5,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from memstream_workers.domain.memory import Memory
 from memstream_workers.index.columns import Floats, Ints, Mask
 from memstream_workers.ranking.pool import Pool
 from memstream_workers.text.identifiers import exact_pattern, identifier_terms
+from memstream_workers.text.metadata import as_metadata, carried_ids
 from memstream_workers.text.terms import Terms
 
 K1 = 1.2
 B = 0.5
 SESSION_B = 0.75
+
+_FEW = 48
 
 
 class Keywords:
@@ -82,20 +86,35 @@ class Keywords:
         return mask
 
 
-def holders(pool: Pool, identifier: str, most_read: int | None) -> Ints:
-    """The places of the memories that hold an identifier.
+def holders(pool: Pool, identifier: str, most_read: int | None, *, labels: bool = False) -> Ints:
+    """The places of the memories that hold an identifier, in their text or their metadata.
 
-    The index knows only which memories hold all of its parts, so their texts must be read. If
-    there are more than `most_read` of them, they are all taken to hold it.
+    The index knows only which memories hold all of its parts, so they must be read. If there are
+    more than `most_read` of them, they are all taken to hold it. A value in the metadata of much
+    of the pool, such as a model's name, counts only with `labels`.
     """
     if not len(parts := identifier_terms(identifier)):
         return np.zeros(0, np.intp)
-    found = np.flatnonzero(Keywords(pool, parts).holding_all())
+    # Only an episode's metadata is the user's.
+    carrying = Keywords(pool, np.sort(as_metadata(parts))).holding_all() & pool.episodes
+    carrying &= labels or not is_common(int(carrying.sum()), pool)
+    found = np.flatnonzero(Keywords(pool, parts).holding_all() | carrying)
     if not len(found) or (most_read is not None and len(found) > most_read):
         return found
-    search = exact_pattern(identifier).search
-    exact = pool.tested(found, lambda m: m.content.tool == identifier or search(m.content.text))
-    return found[exact]
+    search, reads_metadata = exact_pattern(identifier).search, carrying.any()
+
+    def holds(memory: Memory) -> bool:
+        content = memory.content
+        if content.tool == identifier or search(content.text):
+            return True
+        return bool(reads_metadata) and any(search(id_) for _, id_ in carried_ids(content.metadata))
+
+    return found[pool.tested(found, holds)]
+
+
+def is_common(count: int, pool: Pool) -> bool:
+    """Whether what this many memories hold is all over the pool, and so sets none of them apart."""
+    return count > max(_FEW, len(pool) // 20)
 
 
 def _session_lengths(pool: Pool) -> Floats:

@@ -1,6 +1,5 @@
 """The memories that pass a search's filters, in order of time and without ranking."""
 
-import re
 import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
@@ -11,8 +10,7 @@ from memstream_workers.domain.memory import Memory, Place
 from memstream_workers.index.index import Index
 from memstream_workers.ranking.pool import Pool, content_filter
 from memstream_workers.ranking.query import Query
-
-_JSON_ESCAPE = re.compile(r'\\(?:u([0-9a-fA-F]{4})|([nrt])|(["/\\]))')
+from memstream_workers.text.escapes import unescaped
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,18 +52,12 @@ class Phrase:
 
     def _is_in(self, text: str) -> bool:
         return self._folded in _fold(text) or (
-            "\\" in text and self._folded in _fold(_unescaped(text))
+            "\\" in text and self._folded in _fold(unescaped(text))
         )
 
 
 def _fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
-def _unescaped(text: str) -> str:
-    """A tool's call or result may hold the phrase as a JSON string does."""
-    plain = _JSON_ESCAPE.sub(lambda m: chr(int(m[1], 16)) if m[1] else m[3] or " ", text)
-    return plain.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _values(value: object) -> Iterator[str]:

@@ -9,6 +9,7 @@ from memstream_workers.text.words import UNSPACED
 
 _LETTER = rf"[^\W{UNSPACED}]"
 _TOKEN = re.compile(rf"#?{_LETTER}+(?:[-./\\:@]+{_LETTER}+)*")
+_SYMBOL_NAME = re.compile(r"\w(?:\+|#)|^\s*\.\w")
 _IDENTIFIER = re.compile(
     r"""
       \w_+\w | \w@\w | \#\w*\d | ::       # ERR_4012, an address, #17, a::b
@@ -35,13 +36,13 @@ _MAX_CHARS = 300
 _LOOKUP_WORDS = 4
 
 
-def identifiers(text: str) -> list[str]:
+def identifiers(text: str, most: int | None = _MAX_IDENTIFIERS) -> list[str]:
     tokens = [token for token in _TOKEN.findall(text) if len(token) <= _MAX_CHARS]
-    if len(tokens) == 1 == len(text.split()):
-        found = tokens  # Whoever searches for one word means that word.
+    if len(tokens) == 1 == len(text.split()) and not _SYMBOL_NAME.search(text):
+        found = tokens  # Whoever searches for one word means that word, but C++ is not C.
     else:
         found = list(filter(_is_identifier, tokens))
-    return list(dict.fromkeys(token.lstrip("#") for token in found))[:_MAX_IDENTIFIERS]
+    return list(dict.fromkeys(token.lstrip("#") for token in found))[:most]
 
 
 def is_lookup(text: str) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
 
 from memstream_workers.text.identifiers import exact_pattern, identifiers
 from memstream_workers.text.stopwords import STOP_WORDS
@@ -11,7 +13,7 @@ _SHORT_CHARS = 400
 _NEAR_CHARS = 600
 _LIST_LENGTH = 3
 """This many identifiers of one shape are a list, whose members have nothing to do with another."""
-_MAX_NAMES = 3
+_MAX_NAMES, _MAX_BESIDE = 3, 8
 
 _JSON_KEY = re.compile(r"""(["'])[\w .-]{1,40}\1\s*:""")
 _JSON_WORD = re.compile(r'"[a-z_]+"')
@@ -24,14 +26,22 @@ _CALENDAR = re.compile(
 )
 _ID_KEY = re.compile(r"\w+(?:_id|_number|_no|Id|Number)")
 _FIELD = re.compile(r"""(?P<q>["'])(?P<key>\w{1,40})(?P=q)\s*:\s*["']?(?P<value>[\w#.-]{1,80})""")
+_BRACE = re.compile("[{}]")
 _YEAR = re.compile(r"(?:19|20)\d\d")
 
 
-def identifiers_in(text: str) -> list[str]:
+class Beside(NamedTuple):
+    identifiers: list[str]
+    names: list[str]
+    listed: list[str]
+    """Identifiers that stand among several of their shape, or after very many others."""
+
+
+def identifiers_in(text: str, most: int | None = _MAX_BESIDE) -> list[str]:
     """Without JSON's keys and enumerations, dates and amounts, which many strangers share."""
     plain = _JSON_WORD.sub(" ", _JSON_KEY.sub(" ", text[:_MAX_CHARS]))
     # A text of one word would count as an identifier.
-    return [found for found in identifiers(f"{plain} .") if not _MEASURE.fullmatch(found)]
+    return [found for found in identifiers(f"{plain} .", most) if not _MEASURE.fullmatch(found)]
 
 
 def names_in(text: str) -> list[str]:
@@ -69,21 +79,18 @@ def id_fields(text: str) -> list[tuple[str, str]]:
     return [(m["key"], m["value"].casefold()) for m in found if _ID_KEY.fullmatch(m["key"])]
 
 
-def beside(text: str, subject: str | None) -> tuple[list[str], list[str]]:
-    """The identifiers, and the names, that the text relates to its subject."""
-    near = " \n".join(_surroundings(text[:_MAX_CHARS], subject))
-    found = identifiers_in(near)
-    kept = [
-        each
-        for each in found
-        if sum(Kind(each).holds(other) for other in found) < _LIST_LENGTH and each != subject
-    ]
-    return kept, [] if "{" in near else names_in(near)
+def beside(text: str, subject: str | None, *, whole: bool = False) -> Beside:
+    """What the text relates to its subject. With `whole`, all of the text is about it."""
+    near = text[:_MAX_CHARS] if whole else " \n".join(_surroundings(text, subject))
+    first = (every := identifiers_in(near, None))[:_MAX_BESIDE]
+    kept = [e for e in first if e != subject and sum(map(Kind(e).holds, first)) < _LIST_LENGTH]
+    names = [] if "{" in near else names_in(near)
+    return Beside(kept, names, [each for each in every if each not in (subject, *kept)])
 
 
 def _surroundings(text: str, subject: str | None) -> Iterator[str]:
     """A JSON record, or the lines of a long text, in which the subject stands."""
-    matches = list(exact_pattern(subject).finditer(text))[:3] if subject else []
+    matches = list(islice(exact_pattern(subject).finditer(text), 3)) if subject else []
     if not matches or (len(text) <= _SHORT_CHARS and text.count("{") < 2):
         yield text[:_NEAR_CHARS]
         return
@@ -98,7 +105,7 @@ def _surroundings(text: str, subject: str | None) -> Iterator[str]:
 
 def _record_around(text: str, at: int) -> str | None:
     opened: list[int] = []
-    for brace in re.finditer("[{}]", text):
+    for brace in _BRACE.finditer(text, max(at - _MAX_CHARS, 0), at + _MAX_CHARS):
         if brace[0] == "{":
             opened.append(brace.start())
         elif opened and (start := opened.pop()) < at < brace.start():

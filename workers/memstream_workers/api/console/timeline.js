@@ -9,6 +9,18 @@ import { addressForm, empty, link, pageCount, shown } from "./ui.js";
 
 const PAGE = 100;
 const MAX_STEPS = 1000;
+const NOT_FOLLOWED = {
+  hops: "too many links away",
+  shared: "shared with others of the kind",
+  common: "held by too many memories",
+  listed: "one of a list",
+  aside: "perhaps another subject",
+};
+
+function notFollowed(each) {
+  const own = link(m("bdi", each.link), changed({ q: each.link }));
+  return m("p.muted", "Not followed: ", own, `, ${NOT_FOLLOWED[each.reason]}.`);
+}
 
 export function timelineTab(view) {
   const query = here().q?.trim();
@@ -18,12 +30,14 @@ export function timelineTab(view) {
     const extra = memory.via.length > 1 && m("p.muted", "Linked through ", m("bdi", path));
     return memoryCard(memory, view, { extra });
   };
-  function draw({ memories, omitted }) {
+  function draw({ memories, omitted, unfollowed, unexamined }) {
     if (!memories.length) return empty("Nothing here names that.");
     const more = limit < MAX_STEPS && link("Show more", changed({ pages: pageCount() + 1 }));
     return [
       omitted > 0 && m("p.muted", `${count(omitted, "other")} left out. `, more),
       m(".stack.timeline", memories.map(step)),
+      unfollowed.map(notFollowed),
+      unexamined > 0 && m("p.muted", `${count(unexamined, "other")} not examined for links.`),
     ];
   }
   return [

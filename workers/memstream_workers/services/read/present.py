@@ -1,6 +1,7 @@
 """Memories as the API shows them."""
 
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from memstream import wire
@@ -9,6 +10,7 @@ from memstream_workers.domain import importance
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.ranking.query import Ranked
+from memstream_workers.text.escapes import readable
 
 
 def memory(scope: Scope, stored: Memory, span: tuple[int, int] | None = None) -> wire.Memory:
@@ -17,11 +19,20 @@ def memory(scope: Scope, stored: Memory, span: tuple[int, int] | None = None) ->
 
 def hit(scope: Scope, ranked: Ranked, *, explain: bool) -> wire.Hit:
     return wire.Hit(
-        **_fields(scope, ranked.memory, ranked.span),
+        **_readable_fields(scope, ranked.memory, ranked.span),
         score=ranked.score,
         relevance=ranked.relevance,
         explain=ranked.signals if explain else None,
     )
+
+
+def step(scope: Scope, stored: Memory, via: Sequence[str]) -> wire.Step:
+    return wire.Step(**_readable_fields(scope, stored, None), via=list(via))
+
+
+def _readable_fields(scope: Scope, stored: Memory, span: tuple[int, int] | None) -> dict[str, Any]:
+    fields = _fields(scope, stored, span)
+    return fields | {"text": readable(stored.content, fields["text"])}
 
 
 def _fields(scope: Scope, stored: Memory, span: tuple[int, int] | None) -> dict[str, Any]:

@@ -155,16 +155,22 @@ class Recall:
         """As with a session, reading it does not make its memories hot."""
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
         query = replace(queries.filtered(request, request.query), limit=request.limit)
-        (subjects, steps, omitted), status = await self.read(
+        found, status = await self.read(
             scopes,
             request.after,
             lambda indexes: timeline(indexes, query, request.hops),
         )
-        memories = [
-            wire.Step(**dict(present.memory(scopes[index], memory)), via=list(via))
-            for index, memory, via in steps
-        ]
-        return wire.Timeline(subjects=subjects, memories=memories, omitted=omitted, **dict(status))
+        return wire.Timeline(
+            subjects=found.subjects,
+            memories=[present.step(scopes[n], memory, via) for n, memory, via in found.steps],
+            omitted=found.omitted,
+            unfollowed=[
+                wire.Unfollowed(link=via[-1], via=list(via[:-1]), reason=reason, memories=count)
+                for via, reason, count in found.unfollowed
+            ],
+            unexamined=found.unexamined,
+            **dict(status),
+        )
 
     async def fetch(self, caller: Caller, request: wire.FetchRequest) -> wire.FetchResult:
         scope = caller.scope(request.scope, "read")
