@@ -85,11 +85,10 @@ def _asked(sentence: str, reader: Reader, *, alone: bool) -> Asked | None:
     if asked := asked_in(sentence, alone=alone):
         return asked
     reading = reader.read(clauses.unglued(sentence))
-    wish = getattr(reading, "wish", None)
-    if wish == "optout":
+    if reading.wish == "optout":
         return Asked("this message")
     # The model sees one sentence, and so cannot know that the message moves on.
-    if wish is None or is_figure_of_speech(sentence) or asked_in(sentence):
+    if reading.wish is None or is_figure_of_speech(sentence) or asked_in(sentence):
         return None
     if _ALL_ABOUT_ME.search(sentence):
         return Asked("everything")
