@@ -42,7 +42,7 @@ def main() -> None:
         tempfile.TemporaryDirectory() as folder,
         Deployment(Path(folder), model="none", wait_timeout="5m") as server,
     ):
-        client = server.client
+        client = Client(server.url, timeout_s=600)
         events = [{"scope": "big", "text": f"No. {n}.", "metadata": {"k": n}} for n in range(4900)]
         client.send(events, wait="searchable")
         client.dream("big")

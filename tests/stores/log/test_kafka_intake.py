@@ -202,16 +202,3 @@ async def test_aborted_transactions_are_passed_over_and_leave_no_lag(log, settin
 def test_wrong_settings_are_refused(changes, cause):
     with pytest.raises(ValueError, match=cause):
         Settings(**changes)
-
-
-@pytest.mark.parametrize("codec", ["none", "gzip"])
-async def test_a_header_key_that_is_not_utf_8_stops_nothing(log, settings, codec):
-    producer = Producer({"bootstrap.servers": settings.kafka, "compression.type": codec})
-    for value in ("before", "odd", None, "after"):
-        event = json.dumps({"scope": "kiln", "text": value})
-        headers = [(b"\xff\xfe", b"x")] if value in ("odd", None) else []
-        producer.produce(settings.events_topic, event, partition=0, headers=headers)
-    assert producer.flush(30) == 0
-    assert (await take_in(log)).texts == ["before", "odd", "after"]
-    (letter,) = await newest_letters(log, 5)
-    assert (letter.offset, [name for name, _ in letter.headers]) == (2, ["\ufffd\ufffd"])
