@@ -25,7 +25,7 @@ from memstream_workers.services.caller import Caller
 from memstream_workers.services.read.listing import list_memories
 from memstream_workers.services.tiering import indexing
 from memstream_workers.services.write.forgetting import forget
-from memstream_workers.stores.cold import segment_index
+from memstream_workers.stores.cold import segment_index, segments
 from memstream_workers.stores.hot.milvus import Table
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import query_terms
@@ -99,9 +99,9 @@ async def warmed(bench):
 def stored_terms(bench):
     """Of every index in the bucket, whether or not anything lists it."""
     cold, key = bench.store.cold, bench.scope.key
-    segments = [cold.indexed(key, path.stem).held for path in bench.objects()]
-    segments += [file.segment for _, file in cold.index_files.of(key)]
-    return {term for segment in segments for term in segment.postings.terms.tolist()}
+    held = [cold.indexed(key, path.stem).held for path in bench.objects()]
+    held += [file.segment for _, file in cold.index_files.of(key)]
+    return {term for segment in held for term in segment.postings.terms.tolist()}
 
 
 def spied(monkeypatch):
@@ -205,6 +205,16 @@ async def test_a_forget_by_tags_hides_rows_whose_texts_are_not_loaded(filled, la
     sessions = await read(filled, lambda index: list_sessions(index, clock=0, limit=100).items)
     assert await resident_share(filled) == 0
     assert {each.name: each.count for each in sessions if each.count != 12} == {"c1": 6}
+
+
+async def test_a_row_that_vanishes_unannounced_is_left_out_after_a_reload(filled, large):
+    await filled.trim()
+    renew(filled)
+    await filled.restart(cache_bytes=1)
+    await read(filled, len)
+    filled.hot.rows.delete([(await filled.memories())["parcel"].row])
+    found = {hit.id for hit in (await filled.search("PCL-5520")).hits}
+    assert "order" in found and "parcel" not in found
 
 
 async def test_a_hung_bucket_does_not_hold_up_a_large_hot_scope(bench, large, monkeypatch):
@@ -332,7 +342,8 @@ async def test_a_bulk_load_is_indexed_as_it_goes(bench, large, monkeypatch):
 async def test_an_earlier_releases_segment_is_indexed_again_once(filled, large, monkeypatch):
     await filled.trim()
     expected = (await filled.search("kiln")).hits
-    monkeypatch.setattr(index_segment, "RECIPE", index_segment.RECIPE + 1)
+    for module in (index_segment, segment_index, segments):
+        monkeypatch.setattr(module, "RECIPE", module.RECIPE + 1)
     await filled.restart()
     assert (await filled.search("kiln")).hits == expected
     renew(filled)

@@ -65,8 +65,8 @@ class Bodies:
 
     @property
     def nbytes(self) -> int:
-        arrays = (*self._vectors.values(), *self._scales.values())
-        return self._entry_bytes + sum(array.nbytes for array in arrays)
+        vectors = sum(self._vectors[kind].nbytes + own.nbytes for kind, own in self._scales.items())
+        return self._entry_bytes + vectors
 
     def absent(self, rows: Ints) -> Ints:
         return np.array(sorted(set(rows.tolist()).difference(self.entries)), np.intp)
@@ -127,7 +127,8 @@ class Bodies:
             dots = _dots(table[: self._held], vector)[held]
         else:
             dots = _dots(table.take(held, axis=0), vector)
-        return dots * self._scales[kind][held]
+        cosines: Floats = dots * self._scales[kind][held]
+        return cosines
 
     def keep(self, rows: Ints, memories: Sequence[PackedMemory], found: Analysis) -> None:
         first, self._held = self._held, self._held + len(found.quick)

@@ -267,7 +267,8 @@ class Pool:
         index = self.indexes[source]
         firsts = index.rows["first_chunk"][index.find(keys)] + self.chunk_offsets[source]
         places = self.chunk_numbers.take(firsts, mode="clip")
-        return places[places >= 0]
+        inside: Ints = places[places >= 0]
+        return inside
 
     def wanted(self) -> Mask:
         """The memories that pass the filters which columns can answer. `passing` has the rest."""

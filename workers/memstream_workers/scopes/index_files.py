@@ -111,10 +111,15 @@ def _of_hot_rows(
 
 
 def _of_outdated_segments(store: Store, scope_key: str, names: set[str]) -> Iterator[IndexFile]:
+    scope_meta = store.hot.scope_metas([scope_key]).get(scope_key)
+    # Until a removal is erased, a segment may hold texts that no new file must be made from.
+    if scope_meta is None or scope_meta.erased_through < scope_meta.last_removal:
+        return
     for name in names:
         with suppress(Damaged):
-            if isinstance(held := store.cold.indexed(scope_key, name).held, list):
-                yield IndexFile(IndexSegment.of(held), [], [], name)
+            if store.cold.is_outdated(scope_key, name):
+                memories = store.cold.read(scope_key, name).rows()
+                yield IndexFile(IndexSegment.of(memories), [], [], name)
 
 
 def _chars(row: Row) -> int:

@@ -44,8 +44,8 @@ class IndexedView:
         self.position = scope_meta.position if scope_meta else 0
         self._state = ScopeState(scope)
         """Its tombstones and its catalogue. The memories are in the index instead."""
-        self._storage = ScopeStorage(store, scope.key)
-        self.index = Index(self._storage)
+        self.storage = ScopeStorage(store, scope.key)
+        self.index = Index(self.storage)
         self.index.bodies.room = room
         self._sources: dict[str, int] = {}
         """The cold segments that are in the index, by name."""
@@ -58,12 +58,12 @@ class IndexedView:
 
     @property
     def nbytes(self) -> int:
-        return self.index.nbytes + self._storage.nbytes + state_bytes(self._state)
+        return self.index.nbytes + self.storage.nbytes + state_bytes(self._state)
 
     @property
     def warnings(self) -> list[str]:
         """Why some of the scope cannot be read."""
-        failures, listed = self._storage.failures, self._sources.values()
+        failures, listed = self.storage.failures, self._sources.values()
         lost = [why for source, why in failures.items() if source in listed]
         return list(dict.fromkeys([*self._state.unreadable.values(), *lost]))
 
@@ -108,7 +108,7 @@ class IndexedView:
             self._refine(filter(None, map(known.get, index.versions(unrefined) if known else ())))
 
     def catch_up(self, keys: Collection[str], told: ScopeMetadata | None) -> bool:
-        if self._storage.misses >= _MOST_MISSES:
+        if self.storage.misses >= _MOST_MISSES:
             return False  # No announcement came to say where a row went.
         if not keys:
             return True
@@ -131,14 +131,14 @@ class IndexedView:
         return all(latest.get(key.name, -1) >= key.position for key in gone)
 
     def retry(self) -> bool:
-        self._storage.failures.clear()
+        self.storage.failures.clear()
         self.leave_out_unreadable()
         self._read_segments()
         return True
 
     def leave_out_unreadable(self) -> None:
         """Reads go on without the rows whose bodies are neither resident nor readable."""
-        lost = np.isin(self.index.rows["source"], list(self._storage.failures))
+        lost = np.isin(self.index.rows["source"], list(self.storage.failures))
         lost[list(self.index.bodies.entries)] = False
         self.index.set_lost(lost)
 
@@ -167,13 +167,13 @@ class IndexedView:
 
     def _note_uses(self, keys: Iterable[str]) -> None:
         for _, key, position in map(rows.parse_key, keys):
-            self._storage.uses[key] = max(position, self._storage.uses.get(key, 0))
+            self.storage.uses[key] = max(position, self.storage.uses.get(key, 0))
 
     def _fetch(self, keys: Iterable[str]) -> set[str]:
         """Take in these rows, and return the keys of those that are gone."""
         missing = set(keys)
         for some in chunked(list(missing), _ROWS_AT_ONCE):
-            self._take(found := self._storage.hot_rows(some))
+            self._take(found := self.storage.hot_rows(some))
             missing.difference_update(row.key for row in found)
         return missing
 
@@ -222,8 +222,8 @@ class IndexedView:
                 state.unreadable[listing.name] = found
                 continue
             state.unreadable.pop(listing.name, None)
-            source = self._sources[listing.name] = len(self._storage.readers)
-            self._storage.readers.append(found.reader)
+            source = self._sources[listing.name] = len(self.storage.readers)
+            self.storage.readers.append(found.reader)
             if isinstance(held := found.held, IndexSegment):
                 index.add(held, np.arange(len(held.rows)), source, listing.position)
             else:

@@ -73,6 +73,8 @@ class IndexCache(ViewCache[IndexedView]):
                     for view in views:
                         view.leave_out_unreadable()
                 else:
+                    for view in views:
+                        view.storage.misses = 0
                     cold = [wants[n] for n, view in enumerate(views) if not view.is_warm]
                     return result, [why for view in views for why in view.warnings], cold
 

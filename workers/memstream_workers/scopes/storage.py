@@ -45,7 +45,7 @@ class ScopeStorage:
         self.uses: dict[str, int] = {}
         """By key, the position of each memory's latest `Use`."""
         self.misses = 0
-        """How many reads in a row have raised `Moved`."""
+        """How often it has raised `Moved` since a read last came to its end."""
 
     @property
     def nbytes(self) -> int:
@@ -71,8 +71,8 @@ class ScopeStorage:
             for row, key in zip(refined.tolist(), keys, strict=True):
                 found[row] = found[row]._replace(deep=vectors.get(key) or found[row].deep)
                 is_whole &= found[row].deep is not None
-        self.misses = 0 if is_whole else self.misses + 1
         if not is_whole:
+            self.misses += 1
             raise Moved
         return [found[row] for row in wanted.tolist()]
 

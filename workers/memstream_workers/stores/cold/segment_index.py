@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from memstream_workers.domain import rows
 from memstream_workers.domain.memory import PackedMemory
-from memstream_workers.index.segment import IndexSegment
+from memstream_workers.index.segment import RECIPE, IndexSegment
 
 _START = 4
 _MAGIC = b"\0annex\0\0"
@@ -39,12 +39,15 @@ class _Contents(msgspec.Struct, frozen=True):
     rows: list[int]
     """Of each block, as with `sizes`."""
     sizes: list[int]
+    recipe: int = 0
+    """That of the index segment. Release 0.2.0 did not record it here."""
 
 
 @dataclass(frozen=True, slots=True)
 class Blocks:
     format: int
     model: str
+    recipe: int
     first_rows: NDArray[np.int64]
     starts: NDArray[np.int64]
     """In the object. Both have one more entry, for the end."""
@@ -74,7 +77,7 @@ def encode(memories: Sequence[PackedMemory], format_: int, model: str) -> bytes:
     each = [(as_json(header), as_json(content), deep) for header, content, deep in memories]
     runs = list(constrained_batches(each, _BLOCK_BYTES, _BLOCK_ROWS, _size, strict=False))
     blocks = [sealed(msgspec.msgpack.encode(run)) for run in runs]
-    contents = _Contents(format_, model, list(map(len, runs)), list(map(len, blocks)))
+    contents = _Contents(format_, model, list(map(len, runs)), list(map(len, blocks)), RECIPE)
     front = sealed(msgspec.msgpack.encode(contents)), sealed(IndexSegment.of(memories).to_bytes())
     return b"".join([_PREFIX.pack(_MAGIC, *map(len, front)), *front, *blocks])
 
@@ -91,7 +94,7 @@ def blocks_of(data: bytes, contents_end: int, index_end: int) -> Blocks:
     contents = msgspec.msgpack.decode(unsealed(data[PREFIX_END:contents_end]), type=_Contents)
     first_rows = np.array([*accumulate(contents.rows, initial=0)])
     starts = np.array([*accumulate(contents.sizes, initial=index_end)])
-    return Blocks(contents.format, contents.model, first_rows, starts)
+    return Blocks(contents.format, contents.model, contents.recipe, first_rows, starts)
 
 
 def sealed(data: bytes) -> bytes:

@@ -19,7 +19,7 @@ from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
 from memstream_workers.domain.memory import Content, Header, PackedMemory
 from memstream_workers.domain.state import Stored
-from memstream_workers.index.segment import IndexSegment
+from memstream_workers.index.segment import RECIPE, IndexSegment
 from memstream_workers.stores.cold import segment_index
 from memstream_workers.stores.cold.buckets import Bucket
 from memstream_workers.stores.cold.index_files import IndexFiles
@@ -207,6 +207,13 @@ class ColdStore:
             return Indexed(Reader(self, scope_key, name, blocks), index)
         segment = self.read(scope_key, name)
         return Indexed(Reader(self, scope_key, name, segment.blocks()), segment.rows())
+
+    def is_outdated(self, scope_key: str, name: str) -> bool:
+        """Whether the segment lacks an index of today's recipe. Raises Damaged."""
+        with _reading(where := path(scope_key, name)):
+            ends = segment_index.ends(self.bucket.get(where, slice(0, segment_index.PREFIX_END)))
+            front = self.bucket.get(where, slice(0, ends[0])) if ends else b""
+            return not ends or segment_index.blocks_of(front, *ends).recipe != RECIPE
 
     def names(self, scope_key: str) -> list[str]:
         """Every segment in the bucket, catalogued or not. Readers never need this."""
