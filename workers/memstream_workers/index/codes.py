@@ -1,7 +1,8 @@
-"""Vectors at two bits a dimension, whose cosines are right to about 0.02. A stored format.
+"""Codes: vectors at two bits a dimension, which give cosines to about 0.02. A stored format.
 
-A dimension is rounded to -3, -1, 1 or 3, as two planes of bits. A dot product is then a few
-counts of differing bits.
+Each dimension is rounded to -3, -1, 1 or 3. The low bits of all dimensions form one plane, and the
+high bits another. A query has three planes. A dot product then needs only the number of bits that
+differ between each pair of planes.
 """
 
 import numpy as np
@@ -10,12 +11,12 @@ from numpy.typing import NDArray
 from memstream_workers.domain.memory import Vectors
 
 Codes = NDArray[np.uint64]
-"""Planes, by words of 64 dimensions, by vectors."""
+"""Its three axes are the plane, the word of 64 dimensions, and the vector."""
 
 # For each number of planes, the step that suits normal values best, in standard deviations.
 _STEPS = {2: 0.996, 3: 0.586}
 _PLANES, _QUERY_PLANES = 2, 3
-_AT_ONCE = 16384
+_AT_ONCE = 8192
 
 
 def encode(vectors: Vectors, planes: int = _PLANES) -> tuple[Codes, Vectors]:

@@ -1,4 +1,4 @@
-"""Pages of anything sorted. A cursor names a place in the order, so it outlives what was there."""
+"""Pages of anything sorted. A cursor names a place in the order, so deletions do not break it."""
 
 import base64
 import heapq

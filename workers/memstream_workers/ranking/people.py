@@ -1,4 +1,4 @@
-"""Whose words a query is after."""
+"""Which speaker a query asks about: an actor that it names, the user or the assistant."""
 
 import re
 from collections.abc import Collection

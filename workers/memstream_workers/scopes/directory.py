@@ -1,4 +1,4 @@
-"""Finding scopes by their metadata, of which it holds only those that were lately asked for."""
+"""Finding scopes by their metadata. Only the metadata that was lately asked for is cached."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterable, MutableMapping
@@ -56,7 +56,7 @@ class Directory:
         return (await self.scope_metas([scope]))[scope]
 
     async def scope_metas(self, scopes: Iterable[Scope]) -> dict[Scope, ScopeMetadata | None]:
-        """In one read at most."""
+        """It takes at most one read of Milvus."""
         # Each collects changes from before the read starts, so nothing falls in between.
         cache: MutableMapping[str, _Known] = self._known if self.feed.confirmed else {}
         known = {scope: cache.setdefault(scope.key, _Known()) for scope in scopes}

@@ -29,7 +29,7 @@ class Subscriber(Protocol):
 
 
 Whose = Callable[[Held], bool]
-"""Whether a wait is for this scope's records, among those that ingest may have set aside."""
+"""Ingest may hold one scope's records back. This says whether a wait must include that scope."""
 
 
 def anyones(held: Held) -> bool:
@@ -59,7 +59,7 @@ class _Reach:
         return min((each.offset for each in self.held.values() if whose(each)), default=self.offset)
 
     def joined(self, other: "_Reach") -> "_Reach":
-        """What both say together, in whichever order they were heard."""
+        """The furthest that either has reached. Announcements may arrive in any order."""
         offset = max(self.offset, other.offset)
         held = {
             key: replace(each, offset=own)
@@ -82,7 +82,7 @@ class ChangeFeed:
         """The keys of the latest scopes that were written again, perhaps by a late writer."""
 
     def subscribe(self, subscriber: Subscriber, *, repeats: bool = True) -> None:
-        """Without `repeats`, it hears nothing of records that were already known to be applied."""
+        """A replay announces records again. Without `repeats`, the subscriber hears each once."""
         self._subscribers.append(subscriber)
         if repeats:
             self._of_repeats.append(subscriber)

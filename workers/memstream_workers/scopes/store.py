@@ -33,7 +33,7 @@ class Store:
     def load_all(
         self, scopes: Collection[Scope], since: int, *, bodies: bool = False
     ) -> dict[Scope, ScopeState]:
-        """In as few reads as one scope takes. `since` is a `HotStore.moment`."""
+        """Load several scopes with as few reads as one takes. `since` is a `HotStore.moment`."""
         hot, states = self.hot, {scope.key: ScopeState(scope) for scope in scopes}
         has_deep = hot.model is not None and hot.deep.open()
         for table in (hot.rows, hot.deep) if has_deep else (hot.rows,):
@@ -151,13 +151,14 @@ class Store:
 
 
 def superseded(state: ScopeState, key: rows.RowKey) -> bool:
+    """Whether the state holds a later row, which explains why this one is gone."""
     if key.type == rows.MEMORY:
         stored, tombstone = state.memories.get(key.name), state.forgotten.get(key.name)
         if stored is not None and stored.header.position >= key.position:
             return True
         return tombstone is not None and tombstone.position >= key.position
     if key.type == rows.USE:
-        return True  # What took its place is announced too, and holds all that it did.
+        return True  # The row that replaced it is announced too, and includes the use.
     if key.type == rows.SEGMENT:
         return key.name in state.catalogue and state.catalogue[key.name].value.retired
     return key.type == rows.DOCUMENT and any(

@@ -1,4 +1,4 @@
-"""Per-word work, done once. Most words of a text have been seen before."""
+"""A cache of what is worked out for each word, since most words of a text are not new."""
 
 from collections.abc import Callable
 
