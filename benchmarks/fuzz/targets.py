@@ -143,7 +143,13 @@ TARGETS = {
     ),
     "masking": Target(
         masking,
-        ("memstream/redaction.py", "memstream/passwords.py", "memstream/unrecorded.py"),
+        (
+            "memstream/redaction.py",
+            "memstream/passwords.py",
+            "memstream/password_words.py",
+            "memstream/password_looks.py",
+            "memstream/unrecorded.py",
+        ),
         (
             'user=a pass=Tq7vLm92xe {"token": "a1b2c3d4e5f6g7"} postgres://a:b1c@d',
             "The password for it is Tq7vLm92xe. 密码：Tq7vLm92xe <password>abc1</password>",

@@ -1,9 +1,11 @@
 """The words that `passwords.py` goes by, in lower case. Most are patterns."""
 
+import re
+
 _END = r"(?![^\W\d_])"
 _SUFFIXED = r"(?=(?:confirm|again|value|plain)|[\W\d_]|[^\x00-\x7f]|$)"
 
-LABELS = {
+_LABELS = {
     "pass": rf"(?:w(?:or)?d|wort|[ -]?phrase|code|ord(?:et)?|e)?{_SUFFIXED}",
     "pw": f"d?{_END}",
     "psw": f"d?{_END}",
@@ -100,3 +102,27 @@ ORDINARY = frozenset(
     """.split()  # noqa: SIM905
 )
 """With `ORDINARY_ENDINGS`, what ends "the password is …" without being the password."""
+
+_PATTERNS = {stem: re.compile(stem + ending) for stem, ending in _LABELS.items()}
+_ASCII_PATTERNS = {stem: label for stem, label in _PATTERNS.items() if stem.isascii()}
+# One letter of each other stem. Most text that is not ASCII has only curly quotes or accents.
+_OTHER_LETTERS = re.compile(f"[{''.join(max(stem) for stem in _LABELS if not stem.isascii())}]")
+ANY_LABEL = re.compile("|".join(label.pattern for label in _PATTERNS.values()))
+
+
+def label_places(lower: str) -> list[tuple[int, int]]:
+    """In order. On a long text this is many times quicker than `ANY_LABEL`."""
+    labels = _PATTERNS if not lower.isascii() and _OTHER_LETTERS.search(lower) else _ASCII_PATTERNS
+    stems = [stem for stem in labels if stem in lower]
+    return (
+        sorted(at.span() for stem in stems for at in labels[stem].finditer(lower)) if stems else []
+    )
+
+
+def has_label(text: str) -> bool:
+    return ANY_LABEL.search(lowered(text)) is not None
+
+
+def lowered(text: str) -> str:
+    """In lower case, and just as long."""
+    return text.replace("İ", "i").lower()  # The only letter that grows in lower case.

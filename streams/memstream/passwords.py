@@ -1,43 +1,21 @@
 """Where a text gives a password away: under a label, in markup, in a table or in a sentence.
 
-A password has no shape of its own, so each is found from a word for "password" nearby. The looser
-the tie to that word, the less the value may look like a word itself. Only a bounded stretch is
-read around each label, which keeps the cost linear.
+A password has no shape of its own, so each is found from a *label*: a word for "password" nearby.
+A value that is assigned to the label may be almost anything. One that only stands in the same
+sentence must also look like a password. A label is *doubtful* if it has other meanings, as `pass`
+has. Only a bounded stretch is read around each label, which keeps the cost linear.
 """
 
 import re
 from collections.abc import Iterator
-from enum import IntEnum
-from itertools import pairwise
 
 from memstream import password_words as words
+from memstream.password_looks import CODE, MIN_CHARS, PLACEHOLDER, PROSE, Look, is_odd, look_of
 
 Span = tuple[int, int]
 
-PLACEHOLDER = re.compile(
-    r"\[masked:|\[?redacted|[*•.x_-]+$|\$[{(]|\$[a-z_]+$|\{|<|%[(s]|%\w+%$|(your|my)[_ -]"
-    r"|(none|null|nil|true|false|undefined|string)$",
-    re.IGNORECASE,
-)
-CODE = re.compile(r"[A-Za-z_][\w.]{0,200}[(\[<]|[A-Za-z_]+(\.[A-Za-z_]\w*)+[).]*$|[~.]{0,2}/\w+/")
-
-_MIN_CHARS = 4
 _REACH = 120
 
-
-class _Look(IntEnum):
-    """How much a value looks like a password."""
-
-    NOT = 0
-    WORD = 1
-    NUMBER = 2
-    MIXED = 3
-    RANDOM = 4
-
-
-_LABELS = {stem: re.compile(stem + ending) for stem, ending in words.LABELS.items()}
-_ASCII_LABELS = {stem: label for stem, label in _LABELS.items() if stem.isascii()}
-_ANY_LABEL = re.compile("|".join(label.pattern for label in _LABELS.values()))
 
 # Chinese, Japanese, Korean and Thai run straight into a value.
 _UNSPACED = "\u0e00-\u0e7f\u3000-\u30ff\u4e00-\u9fff\uac00-\ud7af\uff00-\uffef"
@@ -60,6 +38,9 @@ _ASSIGNED = re.compile(
     r"(?P<sign>[ \t\xa0]{0,16}+(?:=>|:=|->|[:=：＝→])[ \t\xa0]{0,16}+)"
     rf"(?:(?:\*\*?|__) )?{_TAGS} ?{_VALUE}",
     re.IGNORECASE,
+)
+_JSON_NUMBER = re.compile(
+    rf'{_SUFFIX}\\?"[ \t]{{0,16}}+:[ \t]{{0,16}}+(\d{{4,256}}+)(?!\w|\.\d)', re.IGNORECASE
 )
 _MARKUP = re.compile(
     # <password>…</password>
@@ -90,23 +71,13 @@ _BEFORE = re.compile(
 )
 _ENDS_CLAUSE = re.compile(r"""[ \t]{0,8}(?:$|[\r\n"'<|,;.!)]|\\n| and | but )""")
 _PHRASE = re.compile(r"[a-z]{2,12}(?: [a-z]{2,12}){3,7}(?=$|[.\n])")
-_PROSE = re.compile(r"(?:[^\W\d]|[ .,:?!'’()*`/-])*")
-_NO_PASSWORD = re.compile(
-    r"\w{1,16}://|www\.|[\w.+-]{1,64}@[\w-]{1,64}\.[a-z.]{2,20}$|[~.]{0,2}/|--?[a-z]"
-    r"|[\w./-]{1,200}\.(?:[a-z]{2,4}|html)(?::\d+)?$|v?\d{1,4}(?:[.:/-]\d{1,4})+$"
-    r"|[<>≥~]?\d{1,4}(?:[-–]\d{1,4})?[+%]?(?:-?[a-z]{2,12})?(?:-[a-z]{2,12})+$"
-    r"|\d{1,3}(?:[+%]|[-–]\d{1,3}|st|nd|rd|th|ms|bits?|chars?|days?)$"
-    rf"|(?:{words.TECHNICAL})(?:[-_/]?(?:{words.TECHNICAL}|\d{{1,4}}|[a-z]{{2,9}}ed))*+$",
-    re.IGNORECASE,
-)
 _CELLS = re.compile(r"[|\t,;]")
 
 
 def find(text: str, lower: str) -> list[Span]:
     """Each password's place, in order. `lower` is the text in lower case, and just as long."""
-    labels = _ASCII_LABELS if text.isascii() else _LABELS
-    present = [label for stem, label in labels.items() if stem in lower]
-    places = sorted(found.span() for label in present for found in label.finditer(lower))
+    if not (places := words.label_places(lower)):
+        return []
     spans: list[Span] = []
     heads_column = False
     for start, end in places:
@@ -126,21 +97,13 @@ def find(text: str, lower: str) -> list[Span]:
 
 def is_password(field: str, value: str) -> bool:
     """Whether a value is one, going by the name that it is stored under."""
-    lower = lowered(field)
-    for label in _ANY_LABEL.finditer(lower):
+    lower = words.lowered(field)
+    for label in words.ANY_LABEL.finditer(lower):
         if re.fullmatch(_SUFFIX, lower[label.end() :]) and _is_label(field, lower, *label.span()):
             if _is_doubtful(field, *label.span()):
-                return _look(value) >= _Look.MIXED
+                return look_of(value) >= Look.MIXED
             return bool(value) and not PLACEHOLDER.match(value)
     return False
-
-
-def has_label(text: str) -> bool:
-    return _ANY_LABEL.search(lowered(text)) is not None
-
-
-def lowered(text: str) -> str:
-    return text.replace("İ", "i").lower()  # The only letter that grows in lower case.
 
 
 def _is_label(text: str, lower: str, start: int, end: int) -> bool:
@@ -162,13 +125,12 @@ def _is_doubtful(text: str, start: int, end: int) -> bool:
 
 def _value_for(text: str, lower: str, start: int, end: int) -> Span | None:
     label, doubtful = text[start:end], _is_doubtful(text, start, end)
+    if found := _JSON_NUMBER.match(text, end):
+        return None if doubtful else found.span(1)
     if found := _ASSIGNED.match(text, end):
-        # Masking a number in JSON would break the document.
-        if text[found.start("sign") - 1] == '"' and found["bare"] and _text(found).isdigit():
-            return None
         if _is_assigned(found, label, doubtful):
             return _span(found)
-        if found.lastgroup != "bare" or _look(_text(found)) == _Look.NOT:
+        if found.lastgroup != "bare" or look_of(_text(found)) == Look.NOT:
             return None
     elif found := _MARKUP.match(text, end):
         name = "element" if found["element"] else found.lastgroup or ""
@@ -177,7 +139,7 @@ def _value_for(text: str, lower: str, start: int, end: int) -> Span | None:
             return _span(found) if name == "bare" else found.span(name)
     elif not doubtful and (found := _ARGUMENT.match(text, end)):
         is_sql = label == "PASSWORD" and found.lastgroup == "single" and text[end] == " "
-        if _look(_text(found)) >= (_Look.WORD if is_sql else _Look.MIXED):
+        if look_of(_text(found)) >= (Look.WORD if is_sql else Look.MIXED):
             return _span(found)
     return _told_after(text, lower, start, end, doubtful) or _told_before(text, start, doubtful)
 
@@ -189,23 +151,23 @@ def _is_assigned(found: re.Match[str], label: str, doubtful: bool) -> bool:
     if text[found.start("sign") - 1] == '"':
         return False  # In JSON, this is a structure or a constant.
     is_setting = found["sign"] == "="
-    look = _look(value)
+    look = look_of(value)
     if doubtful:
-        return look >= _Look.MIXED or (is_setting and look == _Look.WORD)
+        return look >= Look.MIXED or (is_setting and look == Look.WORD)
     if is_setting or label.isupper():
         return not CODE.match(value) and _is_literal(value, label, doubtful)
-    return look > _Look.WORD or (look == _Look.WORD and _stands_alone(found))
+    return look > Look.WORD or (look == Look.WORD and _stands_alone(found))
 
 
 def _is_literal(value: str, label: str, doubtful: bool) -> bool:
     """For a value whose place leaves little doubt."""
     if doubtful:
-        return _look(value) >= _Look.MIXED
-    if len(value) < _MIN_CHARS or PLACEHOLDER.match(value):
+        return look_of(value) >= Look.MIXED
+    if len(value) < MIN_CHARS or PLACEHOLDER.match(value):
         return False
-    if not _PROSE.fullmatch(value):
+    if not PROSE.fullmatch(value):
         return True
-    if has_label(value):
+    if words.has_label(value):
         return False  # A form's label, or a variable passed on.
     return " " not in value or label.lower() == "passphrase"
 
@@ -221,25 +183,25 @@ def _told_after(text: str, lower: str, start: int, end: int, doubtful: bool) -> 
             return None
         if not between:
             continue
-        look = _look(value)
-        if look == _Look.RANDOM and (not doubtful or between == " "):
+        look = look_of(value)
+        if look == Look.RANDOM and (not doubtful or between == " "):
             return _span(found)
         if told := _TOLD.match(between):
             is_english = (told["link"] or "").lower().startswith(("is", "was"))
-            if look >= (_Look.MIXED if doubtful else _Look.NUMBER):
+            if look >= (Look.MIXED if doubtful else Look.NUMBER):
                 return _span(found)
-            if not doubtful and told["link"] and look == _Look.WORD:
+            if not doubtful and told["link"] and look == Look.WORD:
                 is_quoted = found.lastgroup not in ("bare", "bold")
                 if is_quoted or (is_english and _stands_alone(found)):
                     return _span(found)
             if is_english and not doubtful and (phrase := _phrase_at(text, found.start())):
                 return phrase
-        elif not doubtful and look >= _Look.NUMBER:
-            if between == " " and (look == _Look.MIXED or len(value) > _MIN_CHARS):
+        elif not doubtful and look >= Look.NUMBER:
+            if between == " " and (look == Look.MIXED or len(value) > MIN_CHARS):
                 return _span(found)
             if _CHANGED_TO.match(between) and _CHANGE.search(lower, max(0, start - 50), at):
                 return _span(found)
-        if _ANY_LABEL.search(lower, found.start(), at):
+        if words.ANY_LABEL.search(lower, found.start(), at):
             return None  # What follows is that label's.
     return None
 
@@ -247,10 +209,10 @@ def _told_after(text: str, lower: str, start: int, end: int, doubtful: bool) -> 
 def _told_before(text: str, start: int, doubtful: bool) -> Span | None:
     """As in "use … as the password"."""
     found = None if doubtful else _BEFORE.search(text, max(0, start - 80), start)
-    if not found or _look(_text(found)) < _Look.MIXED:
+    if not found or look_of(_text(found)) < Look.MIXED:
         return None
     # In "X is a password manager", the label only describes another noun.
-    label = _ANY_LABEL.match(lowered(text[start : start + 30]))
+    label = words.ANY_LABEL.match(words.lowered(text[start : start + 30]))
     end = start + (label.end() if label else 0)
     goes_on = text[end : end + 12].lower().split()[:1]
     is_last = _ENDS_CLAUSE.match(text, end) or re.fullmatch(words.OF, "".join(goes_on))
@@ -259,7 +221,7 @@ def _told_before(text: str, start: int, doubtful: bool) -> Span | None:
 
 def _phrase_at(text: str, at: int) -> Span | None:
     found = _PHRASE.match(text, at)
-    if found and all(_is_odd(word) or word == "correct" for word in found[0].split()):
+    if found and all(is_odd(word) or word == "correct" for word in found[0].split()):
         return found.span()
     return None
 
@@ -270,52 +232,18 @@ def _in_columns(text: str) -> Iterator[Span]:
     for line in text.split("\n"):
         if separator and len(cells := line.split(separator)) == width:
             value = cells[column].strip(' \r"`*')
-            if _look(value) >= _Look.NUMBER:
+            if look_of(value) >= Look.NUMBER:
                 start = at + sum(len(cell) + 1 for cell in cells[:column])
                 start += cells[column].index(value)
                 yield start, start + len(value)
         elif found := _CELLS.search(line):
             names = [cell.strip(' \r"`*').lower() for cell in line.split(found[0])]
-            heads = [n for n, name in enumerate(names) if _ANY_LABEL.fullmatch(name)]
+            heads = [n for n, name in enumerate(names) if words.ANY_LABEL.fullmatch(name)]
             is_head = heads and names[heads[0]] not in words.DOUBTFUL
             separator, column, width = (found[0], heads[0], len(names)) if is_head else ("", 0, 0)
         else:
             separator = ""
         at += len(line) + 1
-
-
-def _look(value: str) -> _Look:
-    if not _MIN_CHARS <= len(value) <= 256 or " " in value:
-        return _Look.NOT
-    if value.isalpha():
-        return _Look.WORD if _is_odd(value) else _Look.NOT
-    if PLACEHOLDER.match(value) or CODE.match(value) or _NO_PASSWORD.match(value):
-        return _Look.NOT
-    if value.isdigit():
-        return _Look.NUMBER
-    if _PROSE.fullmatch(value):
-        is_name = "_" in value or not value.replace("-", "").isalpha()
-        return _Look.WORD if not is_name and _is_odd(value) else _Look.NOT
-    if not any(map(str.isalnum, value)) or not any(c.isdigit() or c in "!@#$%^&*+" for c in value):
-        return _Look.NOT
-    if not any(map(str.islower, value)):
-        return _Look.NUMBER  # As the codes of tickets and bookings are.
-    kinds = [
-        "0" if c.isdigit() else "A" if c.isupper() else "a" if c.isalpha() else c for c in value
-    ]
-    changes = sum(a != b for a, b in pairwise(kinds))
-    is_random = {"0", "A", "a"} <= set(kinds) and 2 * changes >= len(value) >= 8
-    return _Look.RANDOM if is_random and not {"_", "=", "/"} & set(kinds) else _Look.MIXED
-
-
-def _is_odd(word: str) -> bool:
-    """Whether it is none of the words with which people describe a password."""
-    lower = lowered(word)
-    return not (
-        not words.ORDINARY.isdisjoint(lower.split("-"))
-        or lower.endswith(words.ORDINARY_ENDINGS)
-        or _ANY_LABEL.search(lower)
-    )
 
 
 def _stands_alone(found: re.Match[str]) -> bool:

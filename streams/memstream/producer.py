@@ -105,7 +105,7 @@ class Producer:
         ids = [event.id or uuid.uuid4().hex for event in events]
         messages = []
         for event, event_id in zip(events, ids, strict=True):
-            fields = (redact_event(event)[0] if self._redact else event).to_json()
+            fields = redact_event(event, secrets=self._redact)[0].to_json()
             value = orjson.dumps(fields | {"id": event_id})
             messages.append(Outgoing(self._topic, value, key=event.scope.encode()))
         await self._writer.write(messages)

@@ -1,8 +1,8 @@
 """Take out private text, and mask keys, tokens and passwords, before they are stored.
 
-A rule's pattern runs only on text that holds one of its clues, so ordinary text costs a few
-substring searches. Every pattern is linear: each repeat is bounded, or cannot be entered twice
-within one run of characters.
+A rule's pattern runs only on text that holds one of its clues, and most clues are sought only in
+text that has what their rule `needs`. So ordinary text costs a few substring searches. Every
+pattern is linear: each repeat is bounded, or cannot be entered twice within one run of characters.
 """
 
 import re
@@ -10,13 +10,14 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
 import orjson
 
 from memstream import passwords
 from memstream.events import MAX_METADATA_BYTES, MAX_TEXT_BYTES, Event
-from memstream.passwords import CODE, PLACEHOLDER
+from memstream.password_looks import CODE, PLACEHOLDER
+from memstream.password_words import has_label, lowered
 from memstream.unrecorded import without_private
 
 _MASK = "[masked:{kind}]"
@@ -36,6 +37,8 @@ class _Rule:
     confirm: Callable[[re.Match[str]], bool] = lambda match: True
     gates: tuple[re.Pattern[str], ...] = ()
     """For clues that are common words: one must match the text in lower case."""
+    needs: Literal["run", "sign", None] = "run"
+    """What every match holds: a run of 16 characters of a token, or a `:` or `=`."""
 
 
 def _value(match: re.Match[str]) -> str:
@@ -163,6 +166,7 @@ _RULES = (
             re.IGNORECASE | re.ASCII,
         ),
         _is_filled_in,
+        needs="sign",
     ),
     _Rule(
         "authorization",
@@ -174,18 +178,21 @@ _RULES = (
         "authorization",
         ("cookie:",),
         re.compile(r"""[Cc]ookie: ([\w.-]{1,64}=[^\s;"'\\]{12}[^\r\n"'\\]*+)"""),
+        needs="sign",
     ),
     _Rule(
         "password",
         ("://",),
         re.compile(r"""://[^\s:/"'\[]{0,128}+:([^\s/"'\\]{1,256})@"""),
         _is_filled_in,
+        needs="sign",
     ),
     _Rule(
         "password",
         ("curl ",),
         re.compile(r""" (?:-u|--user) ["']?[\w.@-]{1,128}+:(?!\d+\s)([^\s"'\\]{4,}+)"""),
         _is_filled_in,
+        needs="sign",
     ),
     _Rule(
         "password",
@@ -195,6 +202,7 @@ _RULES = (
             r"""|(?i:identified (?:with \w{1,40} )?by) (?=["']))["']?([^\s"'\\-][^\s"'\\]{3,}+)"""
         ),
         lambda match: _is_filled_in(match) and not _is_talk_of_option(match),
+        needs=None,
     ),
     _Rule(
         "api_key",
@@ -202,6 +210,7 @@ _RULES = (
         re.compile(f"(?:{_KEY_NAME}){_ASSIGNED}", re.IGNORECASE),
         _is_assigned_key,
         _assigned_to("secret", "token", "key(?:_base)?"),
+        needs="sign",
     ),
     _Rule(
         "api_key",
@@ -210,9 +219,20 @@ _RULES = (
         _is_random,
     ),
 )
-_CLUES = tuple((clue, rule) for rule in _RULES for clue in rule.clues)
-# Most prose has neither character, which rules out a third of the clues at once.
-_PROSE_CLUES = tuple(pair for pair in _CLUES if "_" not in pair[0] and "=" not in pair[0])
+_CLUES = {
+    (run, sign): [
+        (clue, rule)
+        for rule in _RULES
+        if {"run": run, "sign": sign, None: True}[rule.needs]
+        for clue in rule.clues
+    ]
+    for run in (False, True)
+    for sign in (False, True)
+}
+# Turning every character of a token into `x` finds a run many times quicker than a pattern does.
+_TOKEN_AS_X = re.sub(rb"[\w.~+/=%-]", b"x", bytes(range(256)))
+_RUN = b"x" * 16
+_JSON_KEY = re.compile(r'(\\?")[ \t]{0,16}:[ \t]{0,16}$')
 _KEY_FIELD = re.compile(f"(?:{_KEY_NAME})$", re.IGNORECASE)
 _FIELD_ENDINGS = ("secret", "token", "key", "base", "authorization")
 
@@ -249,20 +269,30 @@ def _mask_text(text: str, mask: str | None, found: Counter[str]) -> str:
         return without_private(text)
     for _ in range(_MAX_PASSES):
         before, text, last = text, without_private(text), None
-        lower = passwords.lowered(text)
-        clues = _CLUES if "_" in text or "=" in text else _PROSE_CLUES
+        lower = lowered(text)
+        has_run = _RUN in text.encode("ascii", "replace").translate(_TOKEN_AS_X)
+        clues = _CLUES[has_run, ":" in text or "=" in text]
         for rule in [rule for clue, rule in clues if clue in lower]:
             if rule is not last and (not rule.gates or any(g.search(lower) for g in rule.gates)):
                 text = _apply(rule, text, mask, found)
             last = rule
-        if spans := passwords.find(text, lower if text == before else passwords.lowered(text)):
+        if spans := passwords.find(text, lower if text == before else lowered(text)):
             found["password"] += len(spans)
-            edges = [0, *(edge for span in spans for edge in span), len(text)]
-            kept = (text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-            text = mask.format(kind="password").join(kept)
+            text = _without_passwords(text, spans, mask.format(kind="password"))
         if text == before:
             break
     return text
+
+
+def _without_passwords(text: str, spans: list[passwords.Span], mask: str) -> str:
+    parts, at = [], 0
+    for start, end in spans:
+        # A number in JSON becomes a string, so that the document stays valid, if there is room.
+        is_number = text[start:end].isdigit() and mask != _SHORT_MASK
+        key = _JSON_KEY.search(text, max(0, start - 40), start) if is_number else None
+        parts += [text[at:start], f"{key[1]}{mask}{key[1]}" if key else mask]
+        at = end
+    return "".join(parts) + text[at:]
 
 
 def _apply(rule: _Rule, text: str, mask: str, found: Counter[str]) -> str:
@@ -280,8 +310,8 @@ def _mask_value(field: str, value: Any, mask: str | None, found: Counter[str]) -
     if isinstance(value, dict):
         # As in {"name": "DB_PASSWORD", "value": …}.
         named = value.get("name", value.get("key")) if "value" in value else None
-        fields = {"value": named} if isinstance(named, str) else {}
-        return {k: _mask_value(fields.get(k, k), child, mask, found) for k, child in value.items()}
+        fields: dict[str, str] = {"value": named} if isinstance(named, str) else {}
+        return {k: _mask_value(fields.get(k) or k, v, mask, found) for k, v in value.items()}
     if isinstance(value, list):
         return [_mask_value(field, child, mask, found) for child in value]
     if isinstance(value, str):
@@ -296,7 +326,7 @@ def _mask_value(field: str, value: Any, mask: str | None, found: Counter[str]) -
 
 @lru_cache(maxsize=4096)
 def _may_tell(field: str) -> bool:
-    return field.lower().endswith(_FIELD_ENDINGS) or passwords.has_label(field)
+    return field.lower().endswith(_FIELD_ENDINGS) or has_label(field)
 
 
 def _kind_by_field(field: str, value: str) -> str | None:

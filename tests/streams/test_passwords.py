@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from memstream.redaction import redact_value
@@ -63,6 +65,14 @@ def test_a_plain_word_is_masked_where_nothing_else_can_be_meant():
 @pytest.mark.parametrize("text", ORDINARY)
 def test_talk_about_passwords_stays(text):
     assert redact_value(text) == text
+
+
+@pytest.mark.parametrize("gaps", [(", ", ": "), (",", ":")])
+def test_a_number_in_json_text_is_masked_and_the_document_stays_valid(gaps):
+    text = json.dumps([{"password": 773100}, {"pass": 1204}], separators=gaps)
+    wanted = [{"password": "[masked:password]"}, {"pass": 1204}]
+    assert json.loads(redact_value(text)) == wanted
+    assert json.loads(json.loads(redact_value(json.dumps(text)))) == wanted
 
 
 def test_metadata_is_masked_by_its_label():

@@ -67,8 +67,9 @@ async def test_one_invalid_event_is_named_and_nothing_is_sent(settings):
 async def test_secrets_are_masked_before_kafka_unless_told(settings):
     for producer in (Producer(), Producer(redact=False)):
         async with producer:
-            await producer.send({"scope": "kiln", "text": f"use {SECRET}"})
-    assert [SECRET in event["text"] for event in on_the_topic(settings)] == [False, True]
+            await producer.send({"scope": "kiln", "text": f"use {SECRET}<private>Ann</private>"})
+    sent = [event["text"] for event in on_the_topic(settings)]
+    assert sent == ["use [masked:github_token]", f"use {SECRET}"]
 
 
 async def test_the_largest_event_reaches_the_log(log):

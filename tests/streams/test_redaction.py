@@ -73,7 +73,7 @@ HARMLESS = [
     "def login(password: str, token: Optional[str] = None): send(password=password)",
     "token = self.oauth2_client.fetch(); password = os.environ['DB']",
     "PASSWORD=${DB_PASSWORD} API_KEY=<your-key-here-123> PWD=/home/ann",
-    '{"password": 1234, "old_password": ["a1"]}',
+    '{"password": null, "old_password": ["a1"]}',
     "if password == expected1: pass",
     '"password": "Enter your password"',
     "http://localhost:8080/a@b and ssh://git@host:22/repo",

@@ -10,6 +10,8 @@ export interface SendOptions extends CallOptions {
   wait?: "searchable" | "refined";
   /** With `false`, as in an import, an id that was forgotten stays forgotten. */
   revive?: boolean;
+  /** With `true`, an event that would be masked or cut is rejected instead. */
+  exact?: boolean;
 }
 
 const BATCH_EVENTS = 1000;
@@ -27,7 +29,8 @@ export class Client extends Routes {
     let size = 0;
 
     const deliver = async (wait: SendOptions["wait"]) => {
-      const query = { wait, revive: options.revive, after: total.cursor || null };
+      const { revive, exact } = options;
+      const query = { wait, revive, exact, after: total.cursor || null };
       // As lines, so that one which the server cannot read costs only itself.
       const body = batch.map((each) => each.line).join("\n");
       const reply = await this.transport.run<SendResult>("/v1/events", query, body, options);

@@ -38,6 +38,12 @@ test("writes, reads and forgets", async () => {
   assert.deepEqual((await client.fetch({ scope, ids: sent.ids })).memories, []);
 });
 
+test("an exact write is refused rather than masked", async () => {
+  const event = { scope: newScope(), text: "password=Tq7vLm92xe" };
+  await assert.rejects(client.send(event, { exact: true }), /cannot be stored unchanged/);
+  assert.equal((await client.send({ ...event, text: "Cone 6." }, { exact: true })).accepted, 1);
+});
+
 test("each refusal has its error", async () => {
   const scope = newScope();
   const { id, version } = await client.addNote({ scope, text: "Fires at cone 6." });

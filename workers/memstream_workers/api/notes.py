@@ -133,8 +133,15 @@ async def _switches(api: Services, scope: Scope) -> wire.Switches:
 
 
 def _masked(api: Services, request: Written) -> Written:
-    given = {name: value for name in ("text", "metadata") if (value := getattr(request, name))}
-    event = api.writing.masked(Event.model_validate({"scope": request.scope, "text": ""} | given))
-    if request.text and not event.text:
-        raise InvalidInput("text: all of it is private, so there is nothing to store")
-    return request.model_copy(update={name: getattr(event, name) for name in given})
+    def event(**fields: object) -> Event:
+        return api.writing.masked(Event.model_validate({"scope": request.scope} | fields))
+
+    changes: dict[str, object] = {}
+    for name in ("text", "subject"):
+        if given := getattr(request, name):
+            changes[name] = event(text=given).text
+            if not changes[name]:
+                raise InvalidInput(f"{name}: all of it is private, so there is nothing to store")
+    if request.metadata:
+        changes["metadata"] = event(text="", metadata=request.metadata).metadata
+    return request.model_copy(update=changes)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from memstream import Client
-from memstream_workers.cli.scratch import scratch_server
+from memstream_workers.cli.scratch import scratch_client
 
 _SCOPE = "ada"
 _COLD_AFTER_S = 3
@@ -41,7 +41,7 @@ def demo() -> None:
     """Take a one-minute tour on a throwaway server."""
     print("Starting an embedded server.")
     settings = {"cold_after": f"{_COLD_AFTER_S}s", "tier_every": "1d"}
-    with scratch_server(**settings) as server, Client(server.url) as client:
+    with scratch_client(**settings) as client:
         _heading(f"Streaming {len(_HISTORY)} events of an agent's history")
         client.send((_event(n, *step) for n, step in enumerate(_HISTORY)), wait="refined")
         _counts(client)

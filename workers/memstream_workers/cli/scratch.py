@@ -13,6 +13,7 @@ from pathlib import Path
 
 import httpx
 
+from memstream import Client
 from memstream.errors import SetupError, Unavailable
 
 _KEPT = ("MEMSTREAM_MODEL", "MEMSTREAM_NOTE_ENCODER", "MEMSTREAM_RERANK", "MEMSTREAM_LLM")
@@ -22,6 +23,23 @@ _KEPT = ("MEMSTREAM_MODEL", "MEMSTREAM_NOTE_ENCODER", "MEMSTREAM_RERANK", "MEMST
 class Scratch:
     url: str
     pid: int
+
+
+@contextmanager
+def scratch_client(**settings: str) -> Iterator[Client]:
+    """The client of a throwaway server. Nobody else has its key, so other users are kept out."""
+    from memstream_workers.api.auth import keyfile
+    from memstream_workers.domain.identity import DEFAULT_TENANT
+
+    key, secret = keyfile.new_key(tenant=DEFAULT_TENANT, level="admin", rate_limit=0)
+    with tempfile.TemporaryDirectory(prefix="memstream-") as folder:
+        with keyfile.editing(file := Path(folder, "keys.json")) as keys:
+            keys.append(key)
+        with (
+            scratch_server(keys_file=str(file), **settings) as server,
+            Client(server.url, api_key=secret) as client,
+        ):
+            yield client
 
 
 @contextmanager

@@ -82,8 +82,8 @@ class Letters:
         shown = await asyncio.to_thread(self._describe, place, found[0])
         # A damaged record of the log could be any tenant's.
         if found[0].tenant is not None:
-            # A letter of format 1 was stored unmasked.
-            letter = await asyncio.to_thread(masked_letter, found[0]) if self.redact else found[0]
+            # An earlier release may have stored it with its secrets or its private text.
+            letter = await asyncio.to_thread(masked_letter, found[0], secrets=self.redact)
             shown.value = letter.value.decode(errors="backslashreplace")
             shown.headers = {k: v.decode(errors="backslashreplace") for k, v in letter.headers}
         return shown

@@ -100,14 +100,14 @@ class Intake:
                 headers = [(name, data or b"") for name, data in message.headers or ()]
                 where, reason = (topic, number, message.offset), faults.reason_of(error)
                 letter = DeadLetter(*where, now, reason, value, source.tenant, False, headers)
-                batch.letters.append(_masked(letter) if self._redact else letter)
+                batch.letters.append(_masked(letter, secrets=self._redact))
         return batch
 
 
-def _masked(letter: DeadLetter) -> DeadLetter:
+def _masked(letter: DeadLetter, *, secrets: bool) -> DeadLetter:
     """If masking is what fails, only the letter's place is kept: its topic still has the record."""
     try:
-        return masked_letter(letter)
+        return masked_letter(letter, secrets=secrets)
     except Exception as error:
         reason = f"its secrets could not be masked: {faults.reason_of(error)}"
         return replace(letter, reason=reason, value=b"", headers=[], truncated=True)
