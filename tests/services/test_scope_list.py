@@ -44,11 +44,11 @@ async def test_pages_give_each_scope_once_and_in_order(bench, caller):
 
 async def test_the_status_keeps_its_last_counts_through_an_outage(bench, caller, monkeypatch):
     scope_stats = bench.parts.services.scope_stats
-    before = await scope_stats.standing(caller)
+    before = await scope_stats.totals(caller)
     assert (before.stats.hot, before.scopes, before.is_current) == (11, 11, True)
 
     def away(*_, **__):
         raise Unavailable("injected")
 
     monkeypatch.setattr(bench.hot.metadata_table.table, "where", away)
-    assert await scope_stats.standing(caller) == before._replace(is_current=False)
+    assert await scope_stats.totals(caller) == before._replace(is_current=False)

@@ -24,7 +24,7 @@ router = APIRouter(prefix="/v1")
 async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     """The pipeline as the caller's tenant sees it, with the last five minutes."""
     (totals, scopes, is_current), lag, letters = await asyncio.gather(
-        api.scope_stats.standing(caller), _lag(api, caller), _waiting_letters(api, caller)
+        api.scope_stats.totals(caller), _lag(api, caller), _waiting_letters(api, caller)
     )
     history = (
         api.activity.history(caller.tenant, totals.hot, totals.cold)

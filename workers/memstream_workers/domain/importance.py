@@ -1,6 +1,6 @@
 """How much a memory matters, from 0 to 1."""
 
-from memstream_workers.domain.feedback import standing
+from memstream_workers.domain.feedback import reputation
 from memstream_workers.domain.memory import Content, Header
 
 UNIMPORTANT = 0.3
@@ -67,7 +67,7 @@ def earned(header: Header) -> float:
     if header.uses:
         value = 1 - (1 - value) * _GAP_LEFT_BY_A_USE**header.uses
     if header.votes:
-        move = _MOST_MOVED_BY_FEEDBACK * standing(header.votes)
+        move = _MOST_MOVED_BY_FEEDBACK * reputation(header.votes)
         value += move * (1 - value if move > 0 else value)
     return value
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from more_itertools import constrained_batches
 
 from memstream_workers.domain import importance
-from memstream_workers.domain.feedback import standing
+from memstream_workers.domain.feedback import reputation
 from memstream_workers.domain.memory import Header
 from memstream_workers.domain.rows import FORMAT, Listing
 from memstream_workers.domain.state import ScopeState, Stored
@@ -49,7 +49,7 @@ class Policy:
             return None
         if importance.earned(header) < importance.UNIMPORTANT:
             return header.touched + min(self.cold_after_s, self.unimportant_after_s)
-        praise = max(standing(header.votes), 0) if header.votes else 0
+        praise = max(reputation(header.votes), 0) if header.votes else 0
         return header.touched + self.cold_after_s * (1 + praise)
 
     def over_cap(self, hot: int) -> int:

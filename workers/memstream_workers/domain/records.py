@@ -124,7 +124,7 @@ class Feedback(Record, frozen=True):
     verdicts: dict[str, Verdict]
     """By key."""
     quick: bytes = b""
-    """With `deep`, the sketches of the query that they were for, if any."""
+    """With `deep`, the sign bits of the query that they were for, if any."""
     deep: bytes = b""
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from memstream_workers.domain.feedback import MAX_SKETCH_BYTES, Vote, standing
+from memstream_workers.domain.feedback import MAX_SIGN_BYTES, Vote, reputation
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.index.columns import Floats, Ints
 from memstream_workers.ranking.pool import Pool
@@ -12,7 +12,7 @@ from memstream_workers.ranking.query import Query
 from memstream_workers.text.quick import quick_embedder
 
 PRAISE, BLAME = 0.1, 0.6
-"""The most of its own score that a memory's standing adds or takes, for any query."""
+"""The most of its own score that a memory's reputation adds or takes, for any query."""
 SAME_QUERY = 0.25
 """The most that votes on a like query add or take, as a fraction of the best score."""
 QUICK_LIKENESS, DEEP_LIKENESS = (0.85, 0.97), (0.8, 0.95)
@@ -28,8 +28,8 @@ def feedback_signal(
     each = [entry.header.votes for entry in pool.entries(judged)]
     # What helped with one query says nothing of another. What is wrong is so for all.
     general_votes = ([v for v in votes if not v.quick or v.verdict == "wrong"] for votes in each)
-    standings = np.array(list(map(standing, general_votes)))
-    general = np.where(standings > 0, PRAISE, BLAME) * standings * np.maximum(earned, 0)
+    reputations = np.array(list(map(reputation, general_votes)))
+    general = np.where(reputations > 0, PRAISE, BLAME) * reputations * np.maximum(earned, 0)
 
     votes = [vote for own in each for vote in own]
     owners = np.repeat(np.arange(len(each)), list(map(len, each)))
@@ -45,8 +45,8 @@ def feedback_signal(
 def _likeness(votes: Sequence[Vote], query: Query) -> Floats:
     """How like this query each vote's was, from 0 to 1.
 
-    A vote keeps a sketch of its query: the signs of its vectors. If another deep model made that,
-    the quick vector alone decides.
+    A vote keeps the sign bits of its query's vectors. If another deep model made those, the
+    quick vector alone decides.
     """
     quick = quick_embedder().embed([query.head])[0]
     likeness = np.interp(_cosines([vote.quick for vote in votes], quick), QUICK_LIKENESS, (0, 1))
@@ -56,13 +56,13 @@ def _likeness(votes: Sequence[Vote], query: Query) -> Floats:
     return np.asarray(likeness)
 
 
-def _cosines(sketches: Sequence[bytes], vector: Vectors) -> Floats:
-    """Estimates, and zero for a sketch of another size."""
-    vector = vector[: 8 * MAX_SKETCH_BYTES]
+def _cosines(signs: Sequence[bytes], vector: Vectors) -> Floats:
+    """Estimates, and zero for bits of another size."""
+    vector = vector[: 8 * MAX_SIGN_BYTES]
     size = -(-len(vector) // 8)
-    usable = [number for number, sketch in enumerate(sketches) if len(sketch) == size]
-    packed = np.frombuffer(b"".join(sketches[number] for number in usable), np.uint8)
+    usable = [number for number, each in enumerate(signs) if len(each) == size]
+    packed = np.frombuffer(b"".join(signs[number] for number in usable), np.uint8)
     bits = np.unpackbits(packed.reshape(-1, size), axis=1, count=len(vector))
-    cosines = np.zeros(len(sketches))
+    cosines = np.zeros(len(signs))
     cosines[usable] = (2 * bits.astype(np.float32) - 1) @ vector
     return cosines / max(float(np.abs(vector).sum()), 1e-9)

@@ -16,7 +16,7 @@ from memstream_workers.support.refreshing import Refresher
 _WINDOW = 2000
 
 
-class _Standing(NamedTuple):
+class _Status(NamedTuple):
     tenant: str
     outcome: str | None
 
@@ -27,10 +27,10 @@ class Replays:
     def __init__(self, log: Log) -> None:
         self._log = log
         self.refresh = Refresher(self._look).refresh
-        self._letters: dict[int, OrderedDict[int, _Standing]] = {}
+        self._letters: dict[int, OrderedDict[int, _Status]] = {}
         self._reached: dict[int, int] = {}
         self._waiting: Counter[str] = Counter()
-        self._standings: dict[_Standing, _Standing] = {}
+        self._statuses: dict[_Status, _Status] = {}
 
     def waiting(self, tenant: str) -> int:
         return self._waiting[tenant]
@@ -59,13 +59,13 @@ class Replays:
     def _take(self, place: Address, letter: DeadLetter) -> None:
         tenant = letter.tenant or DEFAULT_TENANT
         if letter.answers is None:
-            self._set(place, _Standing(tenant, None))
+            self._set(place, _Status(tenant, None))
             self._waiting[tenant] += 1
         elif (answered := Address(*letter.answers)).offset in self._letters.get(answered[0], ()):
             self._waiting[tenant] -= self.outcome(answered) is None
-            self._set(answered, _Standing(tenant, letter.reason))
+            self._set(answered, _Status(tenant, letter.reason))
 
-    def _set(self, place: Address, standing: _Standing) -> None:
+    def _set(self, place: Address, status: _Status) -> None:
         # There may be millions, of a handful of values.
-        shared = self._standings.setdefault(standing, standing)
+        shared = self._statuses.setdefault(status, status)
         self._letters[place.partition][place.offset] = shared

@@ -22,11 +22,11 @@ from memstream_workers.services.caller import Caller
 from memstream_workers.stores.hot import selections
 from memstream_workers.stores.hot.selections import EVERY, Where
 
-_STANDING_WAIT_S = 5
-_STANDINGS = 1000
+_TOTALS_WAIT_S = 5
+_REMEMBERED_CALLERS = 1000
 
 
-class Standing(NamedTuple):
+class Totals(NamedTuple):
     stats: wire.Stats
     scopes: int
     is_current: bool = True
@@ -37,7 +37,7 @@ class ScopeStats:
     directory: Directory
     scopes: Scopes
     model: ModelLoader
-    _last: LRUCache[Caller, Standing] = field(default_factory=lambda: LRUCache(_STANDINGS))
+    _last: LRUCache[Caller, Totals] = field(default_factory=lambda: LRUCache(_REMEMBERED_CALLERS))
 
     async def walk(
         self, caller: Caller, name: str | None, where: Where = EVERY
@@ -82,19 +82,19 @@ class ScopeStats:
         return Tally.sum([Tally.of(each) async for _, each in self.walk(caller, name)])
 
     async def stats(self, caller: Caller, scope: str | None = None) -> wire.Stats:
-        return (await self._standing(caller, scope)).stats
+        return (await self._totals(caller, scope)).stats
 
-    async def standing(self, caller: Caller) -> Standing:
-        """It is wanted most in an outage, and then gives what it last knew."""
+    async def totals(self, caller: Caller) -> Totals:
+        """In an outage, when an operator needs them most, gives the last totals that it read."""
         try:
-            async with asyncio.timeout(_STANDING_WAIT_S):
-                standing = self._last[caller] = await self._standing(caller, None)
+            async with asyncio.timeout(_TOTALS_WAIT_S):
+                totals = self._last[caller] = await self._totals(caller, None)
         except (Unavailable, TimeoutError):
-            standing = self._last.get(caller) or Standing(self._stats(Tally(), []), 0)
-            return standing._replace(is_current=False)
-        return standing
+            totals = self._last.get(caller) or Totals(self._stats(Tally(), []), 0)
+            return totals._replace(is_current=False)
+        return totals
 
-    async def _standing(self, caller: Caller, name: str | None) -> Standing:
+    async def _totals(self, caller: Caller, name: str | None) -> Totals:
         now = time.time()
         tally, expiring = await asyncio.gather(
             self.tally(caller, name),
@@ -110,7 +110,7 @@ class ScopeStats:
         for scope, scope_meta in expiring:
             if scope_meta.next_expiry is not None and scope_meta.next_expiry <= now:
                 hidden += await self.scopes.state(scope, expired)
-        return Standing(self._stats(tally, hidden), tally.scopes)
+        return Totals(self._stats(tally, hidden), tally.scopes)
 
     def _stats(self, tally: Tally, hidden: list[str]) -> wire.Stats:
         return wire.Stats(

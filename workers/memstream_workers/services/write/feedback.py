@@ -5,7 +5,7 @@ import time
 
 from memstream import wire
 from memstream.errors import Unavailable
-from memstream_workers.domain.feedback import sketch
+from memstream_workers.domain.feedback import sign_bits
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.records import Feedback
 from memstream_workers.ranking.query import Query
@@ -25,12 +25,12 @@ async def give(
     if status.partial and len(known) < len(verdicts):
         raise Unavailable(f"some of these memories cannot be read now: {status.warnings[0]}")
 
-    def sketches() -> tuple[bytes, bytes]:
+    def query_signs() -> tuple[bytes, bytes]:
         query = recall.embedded(Query(request.query, time.time()))()
-        deep = b"" if query.deep is None else sketch(query.deep)
-        return sketch(quick_embedder().embed([query.head])[0]), deep
+        deep = b"" if query.deep is None else sign_bits(query.deep)
+        return sign_bits(quick_embedder().embed([query.head])[0]), deep
 
-    quick, deep = await asyncio.to_thread(sketches) if request.query.strip() else (b"", b"")
+    quick, deep = await asyncio.to_thread(query_signs) if request.query.strip() else (b"", b"")
     by_key = {memory_key(id_): verdict for id_, verdict in verdicts.items()}
     record = Feedback.of(scope, time.time(), verdicts=by_key, quick=quick, deep=deep)
     receipt = await writing.apply(record)

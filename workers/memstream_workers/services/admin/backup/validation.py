@@ -9,7 +9,7 @@ from memstream.events import parse_event
 from memstream.times import parse_time
 from memstream_workers.domain.categories import WHOLE_TENANT
 from memstream_workers.domain.documents import Switches
-from memstream_workers.domain.feedback import MAX_SKETCH_BYTES, MAX_VOTES
+from memstream_workers.domain.feedback import MAX_SIGN_BYTES, MAX_VOTES
 from memstream_workers.domain.memory import UNSEARCHED
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.packing import unpack
@@ -76,8 +76,8 @@ def _check_memory(saved: Saved) -> None:
     msgspec.convert([key for key, _ in saved.sources], list[archive.MemoryKey])
     if not (0 <= saved.importance <= 1 and 0 <= saved.uses < _MAX_USES):
         raise ValueError("its importance or its count of uses is out of range")
-    sketches = (len(each) for vote in saved.votes for each in (vote.quick, vote.deep))
-    if len(saved.votes) > MAX_VOTES or max(sketches, default=0) > MAX_SKETCH_BYTES:
+    sign_bytes = (len(each) for vote in saved.votes for each in (vote.quick, vote.deep))
+    if len(saved.votes) > MAX_VOTES or max(sign_bytes, default=0) > MAX_SIGN_BYTES:
         raise ValueError("its feedback is too long")
     if encoded_size(saved) > _MAX_SAVED_BYTES:
         raise ValueError(f"it is over the limit of {_MAX_SAVED_BYTES:,} bytes")

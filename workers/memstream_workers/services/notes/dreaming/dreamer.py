@@ -14,7 +14,7 @@ from memstream.errors import Unavailable
 from memstream_workers.domain import identity
 from memstream_workers.domain.categories import Category
 from memstream_workers.domain.documents import Checkpoint, Latest, Switches
-from memstream_workers.domain.feedback import standing
+from memstream_workers.domain.feedback import reputation
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.note import FORMAT, Statement
@@ -219,7 +219,7 @@ class Dreamer:
         spared = {
             note.id
             for header, note in snapshot.texts.items()
-            if isinstance(note, Statement) and (header.pinned or standing(header.votes) > 0)
+            if isinstance(note, Statement) and (header.pinned or reputation(header.votes) > 0)
         }
         planned = await asyncio.to_thread(
             plan.plan,
