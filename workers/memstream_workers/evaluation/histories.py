@@ -32,7 +32,7 @@ class _Passing(BaseModel):
 
 @dataclass(frozen=True)
 class History:
-    """One scope."""
+    """One scope's events and labels."""
 
     scope: str
     events: list[Event]

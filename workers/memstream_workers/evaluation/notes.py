@@ -60,15 +60,15 @@ class Outcome:
     """What became of a scope's events, by their ids."""
 
     ever: set[str] = field(default_factory=set)
-    """A note cited them at some time."""
+    """Those that a note cited at any time."""
     current: set[str] = field(default_factory=set)
     linked: set[str] = field(default_factory=set)
-    """Their current note is shown only with a later one."""
+    """Those whose current note is shown only together with a later one."""
     standing: set[str] = field(default_factory=set)
     handed_over: int = 0
 
     def saw(self, notes: Sequence[Note], past: Iterable[Note]) -> None:
-        """Given the current notes after a pass, and those in their histories."""
+        """Records the current notes after a pass, and the notes in their histories."""
         self.current = _cited(notes)
         self.linked = _cited(note for note in notes if note.later)
         self.standing = _cited(note for note in notes if note.standing)
@@ -126,7 +126,7 @@ def _is_labelled(file: Path) -> bool:
 def score(
     name: str, back_end: str, cases: Sequence[Case], outcomes: Sequence[Outcome]
 ) -> NoteScore:
-    """A turn that never had a note has not been changed, and cannot have been retired."""
+    """A turn that never had a note counts neither as an applied change nor as wrongly retired."""
     pairs = list(zip(cases, outcomes, strict=True))
     return NoteScore(
         name,
@@ -166,7 +166,7 @@ def _misses(case: Case, seen: Outcome) -> Iterator[tuple[str, str]]:
 async def dream_here(
     backend: Backend, scopes: Sequence[Sequence[Event]], events_a_pass: int
 ) -> list[Outcome]:
-    """The reading and planning of passes, without a store, which would take most of the time."""
+    """Dreams in this process and stores nothing, since storing would take most of the time."""
     room = asyncio.Semaphore(_AT_ONCE)
 
     async def dream(events: Sequence[Event]) -> Outcome:

@@ -1,4 +1,4 @@
-"""The scopes for which one copy of a role has work, and from when."""
+"""The due queue: the scopes for which one copy of a role has work, and when each is due."""
 
 import heapq
 import math
@@ -15,17 +15,18 @@ from memstream_workers.stores.hot.selections import Where
 from memstream_workers.stores.log.base import Owns
 from memstream_workers.support import faults
 
-# The feed is only a hint. Milvus is asked again now and then, whatever was heard.
+# An announcement may be missed, so the queue is also listed from Milvus now and then. The pause
+# grows with the number of scopes that a listing reads.
 _RELIST_S = 60
 _MOST_RELIST_S = 900
 _SCOPES_PER_RELIST = 5000
 
 
 class DueQueue:
-    """It holds no scope that is another copy's, or has no work.
+    """It holds only the scopes that this copy owns and that have work.
 
-    `when` gives the time from which a scope has work, or None. `where` must select at least those
-    for which it gives one. `notify` is told of each such scope as it is announced.
+    `when` gives the time from which a scope has work, or None. `where` is the filter for
+    Milvus, and must select at least those scopes. `notify` is called as ingest announces each.
     """
 
     def __init__(
@@ -47,7 +48,7 @@ class DueQueue:
         self._share: list[bool] = []
         self._list_at = 0.0
         self._heard: set[str] | None = None
-        """The keys that were announced during a listing, which may be older."""
+        """The scopes that were announced during a listing. What it says of them may be older."""
         directory.feed.subscribe(self, repeats=False)
 
     def __len__(self) -> int:
@@ -79,7 +80,8 @@ class DueQueue:
     ) -> list[ScopeMetadata]:
         """Those that have waited longest come first. Raises Unavailable."""
         await self._directory.feed.subscribed()
-        # A key that is a partition's number is of that partition.
+        # A partition's number, written as a key, maps to that partition. So this tells which
+        # partitions are ours, and a change in them calls for a new listing.
         share = [self._owns(f"{number:08x}") for number in range(self._directory.log.partitions)]
         if share != self._share or time.monotonic() >= self._list_at:
             self._share = share

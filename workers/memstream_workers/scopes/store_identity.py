@@ -1,7 +1,12 @@
-"""Whether Milvus, the bucket and the log are of one store, and which generation the log is in.
+"""Checking that Milvus, the bucket and the log belong to the same store.
 
-There is no lock between processes. Those that start together work out the same mark, and each
-writes Milvus first and reads it last, so none takes another's half-made store for a lost Milvus.
+Milvus and the bucket each hold a `Mark`, which gives the store's id and the log's generation. The
+log holds the id too. If they disagree, one of them was lost or a setting is wrong, and running on
+could delete the last copy of something.
+
+There is no lock between processes. Those that start together work out the same mark. Each writes
+it to Milvus first and reads it from Milvus last, so a store that another process is still creating
+never looks like one whose Milvus was lost.
 """
 
 import asyncio
@@ -35,7 +40,7 @@ def _lost_milvus(evidence: str) -> SetupError:
 
 
 def compare_marks(milvus: Mark | None, bucket: Mark) -> None:
-    """Raises SetupError unless Milvus is of the bucket's store, and no older."""
+    """Raises SetupError unless Milvus holds the same store as the bucket, and no older copy."""
     if milvus is None:
         raise _lost_milvus("Milvus does not hold the store that the cold store belongs to")
     if milvus.store != bucket.store:
@@ -46,13 +51,13 @@ def compare_marks(milvus: Mark | None, bucket: Mark) -> None:
 
 @dataclass(frozen=True)
 class Found:
-    """What the three say of themselves."""
+    """What the log, the bucket and Milvus each report at start-up."""
 
     log: LogSurvey
     bucket: Mark | None
     milvus: Mark | None
     positions: Mapping[str, int]
-    """By scope key: at least of the scope that was written last in each partition."""
+    """Scopes' latest positions, by key. It has at least each partition's last written scope."""
 
     def refuse_strangers(self) -> None:
         ours = self.milvus or self.bucket
@@ -65,7 +70,7 @@ class Found:
             )
 
     def applied(self, mark: Mark) -> Offsets:
-        """The plain offsets up to which Milvus has heard of this generation."""
+        """For each partition, the offset up to which Milvus holds this generation's records."""
         ends: Offsets = {}
         for key, position in self.positions.items():
             if position and generation_of(position) == mark.generation:
@@ -88,11 +93,11 @@ class Found:
     def is_new_log(self, mark: Mark) -> bool:
         if self.log.id and mark.log:
             return self.log.id != mark.log
-        # Without ids, the only sign is that its offsets have started again.
+        # If the log has no id, the only sign of a new one is that its offsets have started again.
         return self.log_is_behind(mark) and not self.is_trimmed
 
     def first_mark(self, highest: int) -> Mark:
-        """`highest` is the highest position that anything has."""
+        """For a store that has none. `highest` is the highest position of anything stored."""
         log = self.log
         is_new = not highest and not any(span.stop for span in log.spans.values())
         generation = 0 if is_new else generation_above(highest)
@@ -129,14 +134,20 @@ def _positions(hot: HotStore, thorough: bool) -> dict[str, int]:
 
 
 async def look(log: Log, store: Store, bucket: Mark | None, *, thorough: bool = False) -> Found:
-    """In this order, for other processes may be writing meanwhile."""
+    """The order matters, because other processes may be writing meanwhile.
+
+    Positions are read before the log, so that the log cannot seem to be behind them.
+    """
     positions = await asyncio.to_thread(_positions, store.hot, thorough)
     survey = await log.survey()
     return Found(survey, bucket, await asyncio.to_thread(store.hot.mark), positions)
 
 
 async def join(log: Log, store: Store) -> None:
-    """Raises SetupError unless the three belong together. A bucket that is away can wait."""
+    """Raises SetupError unless the log, Milvus and the bucket belong together.
+
+    A bucket that does not answer is checked later, by `claim_bucket`.
+    """
     try:
         bucket, is_away = await asyncio.to_thread(store.cold.mark), False
     except Unavailable as error:
@@ -161,7 +172,10 @@ async def join(log: Log, store: Store) -> None:
 
 
 def claim_bucket(store: Store) -> None:
-    """Before anything is written or deleted there. Blocks, and raises SetupError or Unavailable."""
+    """Check that the bucket is this store's, before anything is written or deleted there.
+
+    Blocks, and raises SetupError or Unavailable.
+    """
     if (ours := store.hot.mark()) is None or (bucket := store.cold.mark()) == ours:
         return
     if bucket is None:

@@ -15,9 +15,9 @@ class Caller:
     tenant: str = DEFAULT_TENANT
     level: Level = "admin"
     scopes: frozenset[str] | None = None
-    """None: all of the tenant's."""
+    """None if the caller may use all of the tenant's scopes."""
     key_id: str | None = None
-    """None: the server asks for no key."""
+    """None if the server asks for no key."""
 
     def require(self, level: Level) -> None:
         if _RANKS[self.level] < _RANKS[level]:

@@ -28,7 +28,7 @@ Announce = Callable[[list[Applied]], Awaitable[None]]
 @dataclass(slots=True)
 class _Queue:
     items: deque[Item] = field(default_factory=deque)
-    """Each stays until it is written."""
+    """A record stays in the queue until it is written and announced."""
 
     @property
     def partition(self) -> int:
@@ -40,7 +40,7 @@ class _Queue:
 
 
 class DeferredQueues:
-    """Those of one assignment. What they hold when it ends is unacked, and is delivered again."""
+    """One assignment's queues. What they hold when it ends is unacked, and is delivered again."""
 
     def __init__(
         self, write: Write, announce: Announce, earlier: "DeferredQueues | None" = None
@@ -68,17 +68,17 @@ class DeferredQueues:
 
     @property
     def held(self) -> Offsets:
-        """For each partition that has any, the first record that is held."""
+        """The offset of the first queued record, for each partition that has one."""
         latest_first = sorted(self._queues.values(), key=lambda each: -each.offset)
         return {each.partition: each.offset for each in latest_first}
 
     @property
     def through(self) -> Offsets:
-        """All records below these are in effect."""
+        """All records below these offsets are in effect."""
         return self._passed | self.held
 
     async def make_room(self) -> None:
-        """Raises whatever ended a deferred queue's work."""
+        """Waits while the queues are full. Raises the error that ended any queue's work."""
         while self._is_full() and not (self._failure or self.stopped.is_set()):
             await asyncio.sleep(0.02)
         if self._failure:
@@ -90,7 +90,7 @@ class DeferredQueues:
     async def close_batch(
         self, ends: Offsets, changes: Iterable[tuple[int, Change]], aside: Batch
     ) -> None:
-        """Announce the changes, each in its partition, and take over the records left aside."""
+        """Announce a batch's changes, and queue the records that the writer left `aside`."""
         async with self._announcing:
             self._passed |= ends
             for scope, items in aside.items():

@@ -25,7 +25,7 @@ class _Counts:
     writing_s: float = 0
     hot: int = 0
     cold: int = 0
-    """Both are changes, from which the past is worked back from today's totals."""
+    """`hot` and `cold` are changes. Past totals are found by taking them off the present ones."""
 
 
 @dataclass(slots=True)
@@ -51,7 +51,7 @@ class Activity:
             self.hear(change.scope_meta.tenant, change.growth, time.time())
 
     def on_gap(self) -> None:
-        """The past is worked back from today's totals, so only the points before it are off."""
+        """Missed announcements skew only the points before them, so nothing is reset."""
 
     def hear(self, tenant: str, growth: Growth, now: float) -> None:
         counts = self._step.tenants.setdefault(tenant, _Counts())

@@ -42,7 +42,7 @@ class Letters:
     submitter: Submitter
     scopes: Scopes
     read: Callable[[DeadLetter, bytes], Event]
-    """A value, read as intake would read that letter's today."""
+    """Reads a value with today's mapping of that letter's source topic."""
     redact: bool
     replays: Replays
     forgotten: ForgottenLetters
@@ -128,7 +128,7 @@ class Letters:
     async def _served(
         self, found: list[tuple[Address, DeadLetter]]
     ) -> list[tuple[Address, DeadLetter]]:
-        """Those that a forget covers keep only their place. Even a reason may quote the value."""
+        """Empties the letters that a forget covers. The reason goes too: it may quote the value."""
         covered = await self.forgotten.among([letter for _, letter in found])
         return [
             (place, replace(letter, reason=_FORGOTTEN, value=b"", headers=[]) if gone else letter)
@@ -192,7 +192,7 @@ class Letters:
         )
 
     def _read(self, letter: DeadLetter, value: bytes | None) -> Event:
-        """As intake would today. Raises InvalidInput."""
+        """The event that intake would make of it today. Raises InvalidInput."""
         if letter.tenant is None:
             raise InvalidInput("it is a damaged record of the log, and holds no event to replay")
         if value is None and letter.truncated:
@@ -203,7 +203,7 @@ class Letters:
         except (InvalidInput, Unavailable) as error:
             raise InvalidInput(str(error)) from None
         except Exception as error:
-            # It may be a letter for this very reason, and must not take the list down with it.
+            # This error may be why it became a dead letter, and must not fail the whole list.
             raise InvalidInput(f"reading it raised {type(error).__name__}") from None
 
     def _accept(

@@ -46,7 +46,7 @@ class ForgottenLetters:
         return verdicts
 
     def _read(self, letter: DeadLetter) -> tuple[Fields, list[Scope]]:
-        """If its scope cannot be read, it may be of any scope whose name it holds."""
+        """A letter's fields and scope. If that is unreadable, any name in it may be its scope."""
         if letter.tenant is None:
             return {}, []
         fields = self.fields_of(letter)
@@ -78,7 +78,7 @@ def _json_strings(text: str) -> Iterator[str]:
 def _covers(letter: DeadLetter, fields: Fields, state: ScopeState) -> bool:
     session, actor, id_ = (_name(fields.get(name)) for name in ("session", "actor", "id"))
     forgets = state.rules.of(identity.tags(session, actor, {}))
-    # Metadata that cannot be hashed may be the very reason why it is a letter.
+    # The metadata may be malformed, and that may be why this became a dead letter.
     with suppress(TypeError, RecursionError):
         if isinstance(metadata := fields.get("metadata"), dict):
             forgets = state.rules.over(identity.tags(session, actor, metadata), metadata)

@@ -22,7 +22,7 @@ class _Status(NamedTuple):
 
 
 class Replays:
-    """Reads each letter once. What it says is as of the last `refresh` that had time to end."""
+    """Reads each letter once. Its answers date from the last `refresh` that finished."""
 
     def __init__(self, log: Log) -> None:
         self._log = log
@@ -66,6 +66,6 @@ class Replays:
             self._set(answered, _Status(tenant, letter.reason))
 
     def _set(self, place: Address, status: _Status) -> None:
-        # There may be millions, of a handful of values.
+        # There may be millions of letters but only a few statuses, so equal ones share an object.
         shared = self._statuses.setdefault(status, status)
         self._letters[place.partition][place.offset] = shared

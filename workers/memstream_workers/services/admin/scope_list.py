@@ -27,7 +27,7 @@ async def list_scopes(
     limit: int,
     cursor: str | None,
 ) -> ScopeList:
-    """Milvus knows when each scope was written but nothing of names, which take a whole walk."""
+    """Milvus can filter scopes by when they were written. Going by name reads all of them."""
     tenant, part = caller.tenant, containing.casefold()
     passed: _Place | None = None if cursor is None else place_of(cursor, _Place)
     if passed is not None and math.isnan(passed[0]):

@@ -42,9 +42,9 @@ class ScopeStats:
     async def walk(
         self, caller: Caller, name: str | None, where: Where = EVERY
     ) -> AsyncIterator[tuple[str, ScopeMetadata]]:
-        """The scope named, or else all that the caller may see, nameless or not, with their keys.
+        """The scope named, or else all that the caller may see, even erased ones, by key.
 
-        `where` only saves reading some of the others.
+        `where` only saves work: scopes that it does not select may be given too.
         """
         if name is not None:
             scope = caller.scope(name, "read")

@@ -31,7 +31,7 @@ class _Counted(NamedTuple):
     offset: int
     time: float
     scope: Scope | None
-    """None for a record that cannot be read, which is nobody's."""
+    """None for a record that cannot be read, which counts for no caller."""
     events: int
 
 

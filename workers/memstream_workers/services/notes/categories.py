@@ -14,7 +14,7 @@ from memstream_workers.services.notes.snapshot import NoteSnapshot, read_notes
 async def in_force(
     scopes: Scopes, scope: Scope, snapshot: NoteSnapshot
 ) -> tuple[list[Category], list[Category]]:
-    """The scope's own, and those that it has from its tenant."""
+    """The scope's own categories, and those that it inherits from its tenant."""
     own = categories_in(snapshot.statements.values())
     tenants = await read_notes(scopes, Scope(scope.tenant, WHOLE_TENANT))
     return own, inherited(own, categories_in(tenants.statements.values()))

@@ -15,7 +15,7 @@ _Place = tuple[int, tree.Place]
 
 
 class Presenter:
-    """Of all a scope's statements, since whether one stands depends on the others."""
+    """Needs all of a scope's statements, since whether a note is standing depends on the rest."""
 
     def __init__(self, statements: Mapping[str, Statement]) -> None:
         self._statements = statements

@@ -1,4 +1,4 @@
-"""A scope's notes, history and summaries as they stand at one moment."""
+"""A scope's notes, history and summaries as they are at one moment."""
 
 import asyncio
 import time

@@ -1,4 +1,4 @@
-"""A person's copy of their scope. Making it is not use, so it makes nothing hot."""
+"""A person's copy of their scope. Copying does not count as use, so it makes nothing hot."""
 
 import asyncio
 import time

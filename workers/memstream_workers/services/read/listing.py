@@ -1,4 +1,4 @@
-"""Listing memories in pages. It is not use, so it makes nothing hot."""
+"""Listing memories in pages. Listing does not count as use, so it makes nothing hot."""
 
 from dataclasses import replace
 

@@ -1,1 +1,1 @@
-"""A pass that demotes, expires, compacts and erases, and checks of its work."""
+"""Tiering passes, which move memories to the bucket and erase bytes, and checks of their work."""

@@ -33,7 +33,7 @@ class _Drift:
     since: float = field(default_factory=time.monotonic)
     heard: float = 0
     new_keys: list[str] = field(default_factory=list)
-    """The rows of memories that were announced, and are in no file."""
+    """The keys of the memory rows that were announced and are not yet in any file."""
 
     def is_due(self, now: float) -> bool:
         has_waited = now - self.heard >= _QUIET_S or now - self.since >= _PATIENCE_S
@@ -41,7 +41,7 @@ class _Drift:
 
 
 class Indexer:
-    """It goes by announcements alone. One that is missed only costs a first search some time.
+    """It learns of changes only from announcements. Missing one just slows a first search.
 
     During a bulk load it writes a file for each few thousand new rows. Once a scope is quiet, it
     checks all of the scope's files against Milvus.

@@ -1,8 +1,9 @@
-"""Sweeping up after late writers.
+"""Finding and deleting leftovers: the rows that a late writer put into Milvus.
 
-A worker that was frozen may write long after its scopes have moved on, and die before anyone
-hears of it. Milvus has no conditional write to fence it with. Readers ignore what it wrote, but
-the bytes may be of forgotten memories, so each scope is looked over in turn, due or not.
+A *late writer* is an ingest worker that froze, lost its partitions, and then finished its write.
+It may die before it announces that. Milvus has no conditional write with which to refuse it.
+Readers ignore such rows, but they may hold forgotten text. So every scope is *swept* for them in
+turn, even if it has no other work due.
 """
 
 import time
@@ -19,13 +20,13 @@ from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import ColdStore, Damaged, TooNew
 
 Forgotten = Mapping[str, int]
-"""By key, the position of the tombstone."""
+"""For each forgotten memory's key, the position of its tombstone."""
 _FEW = 50
 
 
 class Leftovers(NamedTuple):
     state: ScopeState
-    """Of the hot rows alone."""
+    """The scope as its rows in Milvus describe it, without reading the bucket."""
     hot: list[str]
     deep: list[str]
     """The keys of rows that are forgotten or superseded."""
@@ -34,7 +35,7 @@ class Leftovers(NamedTuple):
 
 
 def find_leftovers(store: Store, scope_key: str) -> Leftovers:
-    """Blocks. A batch in mid-write looks the same, and whatever is done about it is harmless."""
+    """Blocks. A batch that is being written also shows leftovers, and deleting those is safe."""
     hot, state = store.hot, ScopeState(Scope.nameless(scope_key))
     for row in hot.rows.scan(scope_key, bodies=False)[0]:
         match rows.parse_key(row.key).type:
@@ -57,9 +58,9 @@ def find_leftovers(store: Store, scope_key: str) -> Leftovers:
 
 
 def few_forgotten(state: ScopeState, after: int) -> Forgotten | None:
-    """What a big scope has lost since, if looking that up costs less than reading the scope."""
+    """What was forgotten after this position, or None if reading the whole scope costs less."""
     tombstones = [each for each in state.tombstones.values() if each.position > after]
-    # One without keys stands for texts that were replaced, and does not say which.
+    # A tombstone without keys stands for texts that were replaced, and does not say which.
     if len(state.memories) < index_files.LARGE or not all(each.keys for each in tombstones):
         return None
     if sum(len(each.keys) for each in tombstones) > _FEW:
@@ -70,7 +71,7 @@ def few_forgotten(state: ScopeState, after: int) -> Forgotten | None:
 
 
 def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:
-    """Blocks."""
+    """Blocks. Whether Milvus still holds a row or a vector of any of these memories."""
     hot = store.hot
     found = hot.rows.keys_named(scope_key, (rows.MEMORY + key for key in forgotten))
     if hot.model is not None and hot.deep.open():
@@ -79,13 +80,16 @@ def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:
 
 
 def is_disturbed(store: Store, scope_meta: ScopeMetadata, forgotten: Forgotten | None) -> bool:
-    """Blocks. Whether Milvus holds rows that ingest does not know of: of these keys, or of any."""
+    """Blocks. Whether Milvus holds rows that ingest does not know of.
+
+    If `forgotten` is given, only those memories are looked up.
+    """
     if forgotten is not None:
         return has_rows_of(store, scope_meta.owner.key, forgotten)
     state = store.load(scope_meta.owner)
     if state.highest <= scope_meta.position and state.totals.hot != scope_meta.hot:
         return True
-    # Vectors are read last, so those of the newest memories seem to belong to none.
+    # Vectors are read after memories, so a very new vector may seem to have no memory.
     keys = map(rows.parse_key, state.garbage)
     return any(key.type != rows.DEEP or key.position <= scope_meta.position for key in keys)
 
@@ -113,7 +117,7 @@ def sweep(store: Store, scope_key: str, *, named: bool) -> Sweep:
         store.hot.deep.delete(deep)
     strays = set(store.cold.names(scope_key)) - {listing.name for listing in state.segments()}
     if not named and not state.memories and not state.segments():
-        # Without a name no record can retire them, and none can list them either.
+        # An erased scope has no name, so no record can retire these objects or list them again.
         for name in strays:
             if not stranded(store.cold, state, name):
                 store.cold.delete(scope_key, name)

@@ -1,7 +1,10 @@
-"""A tiering pass: demotes, expires, compacts and erases. It only ever proposes; ingest decides.
+"""A tiering pass, which demotes, expires, compacts and erases.
 
-Any number of passes may run at once, and any may die at any step. The worst case is an object
-that the next pass collects.
+To *demote* a memory is to move it to the bucket. To *shed* is to have Milvus Lite rewrite its files
+without the deleted rows. An *orphan* is an object in the bucket that no catalogue lists.
+
+A pass changes a scope only by proposing records, which ingest may refuse. So any number of passes
+may run at once, and any may die at any step. At worst it leaves an orphan for the next to delete.
 """
 
 import asyncio
@@ -104,7 +107,7 @@ class Tiering:
             if mine(key, scope_meta) and self.is_due(scope_meta, now)
             if not (in_background and key in self._resting)
         ]
-        # First, so that a scope which keeps failing does not put it off for good.
+        # The sweep comes first, or a scope that keeps failing would put it off for good.
         disturbed = await self.sweeper.in_turn(mine)
         run_pass = partial(self.run_pass, in_background=in_background)
         counts = await run_pass([scope for scope in due if scope not in disturbed])
@@ -277,7 +280,7 @@ class Tiering:
     async def _finish(self, visits: list[_Visit]) -> None:
         """Take the removed bytes out of every file before saying that they are gone."""
         erasing = [visit.swept.scope for visit in visits if visit.erasing]
-        # Shedding walks all of Lite's rows, so a pass that only demotes a few does without.
+        # Shedding reads all of Lite's rows, so a pass that only demotes a few skips it.
         shed = erasing or sum(visit.demoted for visit in visits) >= _DEMOTIONS_WORTH_A_SHED
         await asyncio.to_thread(self._collect, visits, shed=bool(shed))
         if erasing:
@@ -288,7 +291,7 @@ class Tiering:
             await asyncio.to_thread(self._ask_to_compact)
 
     def _ask_to_compact(self) -> None:
-        """A refusal fails no pass: `erasure` names a Milvus server's files in any case."""
+        """A refusal does not fail the pass: `erasure` names a Milvus server's files in any case."""
         try:
             for table in self.scopes.store.hot.tables():
                 table.ask_to_compact()
@@ -313,7 +316,7 @@ class Tiering:
             cold.delete_drafts(key)
             unwanted += [(key, name) for name in visit.retired.intersection(cold.names(key))]
         if unwanted:
-            # If Lite lost a retirement, the replay would need the object.
+            # If Lite lost the row that retires an object, replaying the log would need it again.
             hot.rows.flush()
         for key, name in unwanted:
             cold.delete(key, name)

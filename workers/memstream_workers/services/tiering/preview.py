@@ -66,7 +66,7 @@ def _plan(
 
 
 def _named(scopes: Scopes, scope: Scope, moving: list[tuple[Stored, str]]) -> list[Move]:
-    """A header holds only the hash of its memory's id."""
+    """Reads the memories for their ids, since a header holds only the id's hash."""
     reasons = {stored.header.key: reason for stored, reason in moving}
     return [
         Move(

@@ -1,4 +1,4 @@
-"""Reading a scope's new tool events for noise, and proposing what was found."""
+"""Reading a scope's new tool events for noise, such as retry loops, and marking it."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from memstream_workers.domain.state import Stored
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.ports import Scopes, Submits
 
-# A file made, or a poll begun, just before the last review still counts.
+# A run of noise may have begun before the last review, so this many episodes are read again.
 _LOOK_BACK = 200
 
 
@@ -37,7 +37,7 @@ async def new_noise(scopes: Scopes, scope: Scope) -> tuple[list[Memory], int]:
 async def review(scopes: Scopes, log: Submits, scope: Scope) -> int:
     """Returns how many memories were marked, once that is applied."""
     found, through = await new_noise(scopes, scope)
-    # Ingest holds a record's texts at once, so they are cut as segments are.
+    # Ingest loads all the texts that a record names, so a record names a segment's worth at most.
     runs = in_segments(Stored(memory.header) for memory in found)
     noise = [[(stored.header.key, stored.header.version) for stored in run] for run in runs]
     now = time.time()

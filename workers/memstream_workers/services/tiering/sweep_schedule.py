@@ -1,4 +1,4 @@
-"""Whose turn it is to be swept."""
+"""The sweep schedule: which scopes each pass checks for the rows of late writers."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -13,17 +13,17 @@ _DAY_S = 86_400
 _RECENT_S = 7 * _DAY_S
 _ROWS_A_PASS = 50_000
 _ROWS_A_SCOPE = 200
-"""What looking at a scope costs, however few rows it has."""
+"""The fixed cost of checking a scope, counted as so many rows."""
 _PAGE_SCOPES = 500
 _MOST_LOOKED_AT = 10_000
 
 
 @dataclass
 class SweepSchedule:
-    """A late writer writes only scopes that were being written as it froze.
+    """A late writer can only write to the scopes that were in use when it froze.
 
-    So those of the last week have a turn each day. All others go round at a fixed pace, which in
-    a small store is once in every pass.
+    So a scope that was written in the last week is swept every day. All scopes are also swept in
+    rotation, for a fixed number of rows in each pass. In a small store, that covers them all.
     """
 
     pass_every_s: float
@@ -50,7 +50,7 @@ class SweepSchedule:
 
         # A scope that costs more than one pass's share is paid for by the next ones.
         self._credit = min(0, self._credit) + _ROWS_A_PASS
-        # By the clock at first, so that restarts do not keep to the same scopes.
+        # The clock chooses the first start, or every restart would sweep the same scopes.
         start = _spot_at(now) + SPOTS // 2 if self._at is None else self._at
         for looked_at, (key, scope_meta) in enumerate(_around(metadata_table, start, SPOTS, EVERY)):
             if self._credit <= 0 or looked_at >= _MOST_LOOKED_AT:
@@ -65,14 +65,14 @@ class SweepSchedule:
 
 
 def _spot_at(time: float) -> int:
-    """A hand that goes round all spots once a day."""
+    """A place in the order of the scopes' keys, which passes every scope once a day."""
     return int(time / _DAY_S * SPOTS)
 
 
 def _around(
     metadata_table: MetadataTable, start: int, span: int, where: Where
 ) -> Iterator[tuple[str, ScopeMetadata]]:
-    """In the order of their keys, and on from the first after the last."""
+    """The scopes in `span` spots from `start`, in key order, wrapping round at the end."""
     start %= SPOTS
     for at, stop in ((start, min(start + span, SPOTS)), (0, start + span - SPOTS)):
         walk = Walk(at, stop, _PAGE_SCOPES)

@@ -1,4 +1,4 @@
-"""A pass's look for what late writers left, over the scopes whose turn it is."""
+"""Sweeping the scopes whose turn it is, for the rows that late writers left."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -23,7 +23,7 @@ class Sweeper:
     store: Store
     directory: Directory
     schedule: SweepSchedule | None
-    """None where one process is the only writer there can be."""
+    """None if only one process can write, since there are then no late writers."""
     _watched: dict[str, Forgotten] = field(default_factory=dict)
     _resting: RestingScopes = field(default_factory=lambda: RestingScopes("tiering"))
 
@@ -59,7 +59,7 @@ class Sweeper:
         return Sweep(0, needs_a_pass=False)
 
     def watch(self, scope: Scope, forgotten: Forgotten | None) -> None:
-        """Something of this scope was just erased, so a late write would matter most now."""
+        """Have the next pass check again, since a late write could restore what was just erased."""
         if self.schedule is None:
             return
         if forgotten is None or scope.key in self._watched:

@@ -1,4 +1,4 @@
-"""Comparing each scope's catalogue in Milvus with the bucket, past every cache."""
+"""Comparing each scope's catalogue in Milvus with the bucket, without using any cache."""
 
 import asyncio
 import time
@@ -23,7 +23,7 @@ async def verify_scopes(
     for scope in wanted:
         count, found = await asyncio.to_thread(_inspect, scopes.store, scope)
         if found:
-            # A pass or a write in mid-flight looks like damage, but not twice in the same way.
+            # A pass or a write under way can look like damage, so a problem must show twice.
             await log.caught_up()
             count, again = await asyncio.to_thread(_inspect, scopes.store, scope)
             found = {name: problem for name, problem in again.items() if name in found}
@@ -70,7 +70,8 @@ def _inspect(store: Store, scope: Scope) -> tuple[int, dict[str, Problem]]:
             found[name] = Problem(scope=scope.name, kind="orphan", path=where, detail=detail)
     if late := find_leftovers(store, scope.key).hot:
         detail = f"Milvus holds {len(late):,} forgotten or replaced rows: run `memstream tier`"
-        # A batch in mid-write leaves some too, but not the same ones twice.
+        # A batch under way has leftovers too. Keyed by a row, the problem shows twice only if
+        # that same row is still there.
         found[min(late)] = Problem(scope=scope.name, kind="leftover", detail=detail)
     still = scope_meta == store.hot.scope_metas([scope.key]).get(scope.key)
     if scope_meta and still and state.highest <= scope_meta.position and not state.unreadable:

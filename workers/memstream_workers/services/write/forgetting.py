@@ -1,4 +1,4 @@
-"""Forgetting, with evidence of what went or would go."""
+"""Forgetting, and counting what a forget took or, in a dry run, would take."""
 
 import time
 import uuid
@@ -27,7 +27,8 @@ from memstream_workers.services.cursors import to_cursor
 from memstream_workers.services.read import present, queries
 from memstream_workers.services.read.recall import Recall
 
-# Ingest selects by these itself, in log order, so they also cover what is still on its way.
+# Ingest applies these filters itself, in log order, so they also cover events that are still in
+# the log. For any other filter, the API finds the memories and names them by key.
 _KNOWN_TO_INGEST = {"session", "actor", "metadata"}
 HIDDEN_TOO = -1
 """A time so early that a read at it also sees the memories that are hidden."""
@@ -117,7 +118,7 @@ class _Selection:
         )
 
     def among(self, indexes: list[Index]) -> list[Memory]:
-        """Oldest first, with all that goes with them."""
+        """The selected memories and all that was derived from them, oldest first."""
         (index,), now = indexes, time.time()
         found = self.listing.of(index) if self.keys is None else index.get(self.keys)
         doomed = {memory.header.key: memory for memory in found if self._meets(memory)}

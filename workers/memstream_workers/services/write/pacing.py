@@ -1,6 +1,8 @@
 """Letting a tenant's events into the log no faster than ingest applies them.
 
-A partition is applied in order, so whatever one tenant has queued there, the others wait for.
+A partition is applied in order, so the others wait for whatever one tenant has queued there.
+Events therefore go in by *slices*, and each waits until few enough earlier ones are unapplied.
+Slices are smaller while the log is *shared*, which is when several tenants have lately written.
 """
 
 import asyncio
@@ -20,11 +22,11 @@ from memstream_workers.scopes.feed import Whose, of_scopes, of_tenant
 from memstream_workers.scopes.submitter import Submitter
 
 MAX_WAITING = 200_000
-"""Events of one tenant, in the requests that one API copy has yet to answer."""
+"""The most events that one tenant may have in the unanswered requests to one API copy."""
 _SLICE_ALONE, _SLICE_SHARED = 1000, 128
-"""A tenant may have two slices unapplied in a partition."""
+"""Events in a slice from HTTP. A tenant may have two slices unapplied in a partition."""
 _FORWARDED_ALONE, _FORWARDED_SHARED = 2000, 400
-"""Intake may have two of these unapplied, in all partitions."""
+"""Events in a slice from intake, which may have two unapplied in all partitions together."""
 _SHARED_FOR_S = 60
 _CHARS_PER_EVENT = 1000
 _LEAST_PER_S = 500
@@ -41,6 +43,8 @@ class _Slice:
 
 @dataclass(slots=True)
 class _Lane:
+    """The unapplied slices that count towards one limit."""
+
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     unapplied: deque[_Slice] = field(default_factory=deque)
     weight: int = 0
@@ -48,7 +52,7 @@ class _Lane:
 
 
 @dataclass(slots=True)
-class _Company:
+class _Sharing:
     """Whether more than one tenant has lately written, here or through any other process."""
 
     last: str = ""
@@ -69,24 +73,27 @@ class _Company:
             self.note(change.scope_meta.tenant)
 
     def on_gap(self) -> None:
-        """The next changes tell as much."""
+        """A missed announcement does no harm, since the next ones name the same tenants."""
 
 
 class Pacing:
-    """The log is still the buffer in an outage: nothing waits for an ingest that has stalled."""
+    """Nothing waits for an ingest that has stalled, so the log still takes writes in an outage."""
 
     def __init__(self, submitter: Submitter) -> None:
         self._log, self._feed = submitter.log, submitter.feed
         self._lanes = defaultdict[tuple[str, int, bool], _Lane](_Lane)
         self._intake = _Lane()
-        self._company = _Company()
-        self._feed.subscribe(self._company, repeats=False)
+        self._sharing = _Sharing()
+        self._feed.subscribe(self._sharing, repeats=False)
         self._waiting: Counter[str] = Counter()
         self._threads = defaultdict[str, asyncio.Lock](asyncio.Lock)
 
     @asynccontextmanager
     async def admitting(self, tenant: str, events: int) -> AsyncIterator[asyncio.Lock]:
-        """Gives a lock to hold for work in a thread, of which a tenant thus takes only one."""
+        """Counts a request's events as waiting. Raises Unavailable if the tenant has too many.
+
+        Yields a lock to hold while working in a thread, so that a tenant takes only one thread.
+        """
         if self._waiting[tenant] + events > MAX_WAITING:
             raise Unavailable(
                 f"too many of this tenant's events are waiting; the limit is {MAX_WAITING:,}"
@@ -101,9 +108,9 @@ class Pacing:
         self, tenant: str, events: Sequence[Addressed], at: float, *, live: bool
     ) -> Offsets:
         """Returns once all are durable, in order within each scope."""
-        # A few events do not queue behind their own tenant's bulk.
+        # Small writes have a lane of their own, so that they do not wait for a bulk import.
         bulk = len(events) > _SLICE_SHARED
-        self._company.note(tenant)
+        self._sharing.note(tenant)
 
         async def into(partition: int, own: list[Addressed]) -> Offsets:
             lane, sizes = self._lanes[tenant, partition, bulk], (_SLICE_ALONE, _SLICE_SHARED)
@@ -116,8 +123,8 @@ class Pacing:
         return {partition: end for each in writes for partition, end in each.result().items()}
 
     async def forward(self, events: Sequence[Addressed], at: float) -> None:
-        """For intake. A flood from producers thus waits in their own topic."""
-        # Its slices mix scopes, so none waits for a scope that ingest has set aside.
+        """Appends intake's events, so that a flood from producers waits in their own topic."""
+        # A slice mixes scopes, so it must not wait for any one scope's deferred queue.
         sizes = _FORWARDED_ALONE, _FORWARDED_SHARED
         await self._feed_in(self._intake, sizes, of_scopes(), events, at, True)
 
@@ -130,21 +137,21 @@ class Pacing:
         at: float,
         live: bool,
     ) -> Offsets:
-        """A slice at a time, of the first size when alone and the second in company."""
+        """Appends a slice at a time. The second size applies while the log is shared."""
         offsets: Offsets = {}
         while events:
-            size = sizes[self._company.is_shared]
+            size = sizes[self._sharing.is_shared]
             some = next(constrained_batches(events, size, get_len=_weight, strict=False))
-            await self._enter(lane, piece := _Slice(sum(map(_weight, some)), whose), 2 * size)
+            await self._enter(lane, slice_ := _Slice(sum(map(_weight, some)), whose), 2 * size)
             try:
                 offsets = await self._log.append(list(pack_events(some, at, live=live)))
             finally:
-                piece.offsets = offsets
+                slice_.offsets = offsets
             events = events[len(some) :]
         return offsets
 
-    async def _enter(self, lane: _Lane, piece: _Slice, room: int) -> None:
-        weight = piece.weight
+    async def _enter(self, lane: _Lane, slice_: _Slice, room: int) -> None:
+        weight = slice_.weight
         async with lane.turn:
             deadline = time.monotonic() + weight / _LEAST_PER_S
             while self._still_unapplied(lane) and lane.weight + weight > room:
@@ -153,7 +160,7 @@ class Pacing:
                 if now >= deadline:
                     break
                 await self._feed.next(deadline - now)
-            lane.unapplied.append(piece)
+            lane.unapplied.append(slice_)
             lane.weight += weight
 
     def _still_unapplied(self, lane: _Lane) -> bool:
@@ -164,8 +171,8 @@ class Pacing:
             lane.moved_at = time.monotonic()
         return bool(slices)
 
-    def _is_applied(self, piece: _Slice) -> bool:
-        return piece.offsets is not None and self._feed.covers(piece.offsets, piece.whose)
+    def _is_applied(self, slice_: _Slice) -> bool:
+        return slice_.offsets is not None and self._feed.covers(slice_.offsets, slice_.whose)
 
 
 def _weight(event: Addressed) -> int:

@@ -31,7 +31,7 @@ async def edit(recall: Recall, writing: Writing, scope: Scope, request: EditRequ
             Revise.of(scope, time.time(), content=content, expects=request.version)
         )
         episode = await _episode(recall, scope, request.id)
-    # Whoever made it so, since a client may repeat a request whose reply was lost.
+    # This succeeds whichever request made the edit, since a client repeats one whose reply is lost.
     if is_edited(episode):
         return episode
     if episode.header.digest == request.version:

@@ -1,4 +1,8 @@
-"""The table of scope metadata, which Milvus can filter, and of the accounts that sum it."""
+"""The table of scope metadata, which Milvus can filter.
+
+It also holds the *accounts*, the running totals of each partition's scopes. A scope's *spot* is a
+number below `SPOTS` that is taken from its key. Keys are hashes, so spots are evenly spread.
+"""
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping
@@ -26,14 +30,17 @@ _read_account = msgspec.json.Decoder(Account).decode
 
 @dataclass
 class Walk:
-    """A place in the order of the scopes' keys. Its pages adapt to how many scopes are selected."""
+    """How far a reading of the table has come, from spot `at` to spot `stop`.
+
+    A page is a range of `width` spots. That width adapts until a page has about `rows` scopes.
+    """
 
     at: int = 0
     stop: int = SPOTS
     rows: int = _PAGE_ROWS
     width: int = SPOTS
     since: int = 0
-    """The moment that all its pages are at least as new as, once it has begun."""
+    """Milvus' time when the walk began. Every page shows all that was written before then."""
 
     @property
     def done(self) -> bool:
@@ -52,9 +59,9 @@ class MetadataTable:
         return read_scope_metas(self.table.get(keys, bodies=False, since=since))
 
     def page(self, walk: Walk, where: Where = EVERY) -> dict[str, ScopeMetadata]:
-        """The walk's next scopes, which may be none though it is not done.
+        """The walk's next scopes. A page may be empty although the walk is not done.
 
-        It is a range of keys, since a limit alone would have Milvus sort all that follow.
+        A page is a range of spots, since a limit alone would have Milvus sort all later rows.
         """
         walk.since = walk.since or self._milvus.now()
         while True:
@@ -83,10 +90,10 @@ class MetadataTable:
         count: int = 1,
         keep: Callable[[ScopeMetadata], bool] = bool,
     ) -> list[ScopeMetadata]:
-        """The first by `order`, which must agree with the column's.
+        """The first `count` scopes by `order`, which must sort them as `column` does.
 
-        Milvus cannot sort. But each page is a random sample, whose best narrow the next one's
-        filter, so this reads a few pages however many scopes there are.
+        Milvus cannot sort. But each page is a random sample, and the best scopes so far narrow
+        the filter for the next page. So this reads only a few pages, however many scopes there are.
         """
         walk, narrowed = Walk(rows=max(_SAMPLE_ROWS, min(4 * count, _PAGE_ROWS))), where
         best: list[ScopeMetadata] = []
@@ -100,7 +107,7 @@ class MetadataTable:
         return best
 
     def accounts(self, tenant: str | None) -> list[Account]:
-        """One for each partition that has had any of the tenant's scopes, or of anyone's."""
+        """One for each partition that has had a scope of the tenant. None means all tenants."""
         found = self.table.where(selections.accounts_of(tenant), since=self._milvus.now())
         prefix = row_key((tenant, 0))[:32]
         return [_read_account(row.meta) for row in found if row.key.startswith(prefix)]
@@ -109,7 +116,7 @@ class MetadataTable:
         return Tally.sum(account.tally for account in self.accounts(tenant))
 
     def accounts_by_row(self, keys: Iterable[str] | None, *, since: int = 0) -> dict[str, Account]:
-        """With None, all that there are."""
+        """The accounts with these row keys, or every account if `keys` is None."""
         if keys is None:
             found = self.table.matching(selections.ACCOUNTS)
         else:
@@ -122,7 +129,7 @@ class MetadataTable:
         accounts: Mapping[AccountKey, Account],
         partitions: int,
     ) -> None:
-        """In one call, so that the accounts never part from what they sum."""
+        """Both go in one call, so that the accounts always agree with the metadata."""
         written: dict[str, tuple[object, Columns]] = {
             f"{key}-1": (scope_meta, selections.columns_of(key, scope_meta, partitions))
             for key, scope_meta in scope_metas.items()

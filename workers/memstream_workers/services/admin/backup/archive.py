@@ -1,7 +1,7 @@
 """The export file. This is a stored format.
 
 JSON Lines: a `Start`; for each scope its `Forgotten` keys, episodes, derived memories and one
-`ScopeEnd`; then an `End` that vouches for all of it. It holds no log position and no tenant.
+`ScopeEnd`; then an `End` with a checksum. It holds no log position and no tenant.
 """
 
 import codecs
@@ -124,7 +124,7 @@ def numbered(lines: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
 
 
 def checked(lines: Iterable[bytes]) -> Iterator[tuple[bytes, Line]]:
-    """Every line, as read and as decoded. Raises, perhaps after the last, unless it is whole."""
+    """Every line, as read and as decoded. Raises, maybe at the end, if the export is damaged."""
     running, ended, first = hashlib.sha256(), False, True
     for number, raw in numbered(lines):
         line = read_start(raw) if first else read_line(raw, number)

@@ -93,7 +93,7 @@ def _outline(state: ScopeState) -> _Outline:
 async def bodies(
     scopes: Scopes, scope: Scope, run: list[Stored], *, deep: bool
 ) -> list[PackedMemory]:
-    """Each memory as it is now. One that has moved is followed, and only a removed one is lost."""
+    """Each memory as it is now, even if it has moved meanwhile. A removed one is left out."""
     keys = [stored.header.key for stored in run]
     found: dict[str, PackedMemory] = {}
     damaged: dict[str, str] = {}

@@ -33,7 +33,7 @@ Part = tuple[str, Any]
 
 
 def _stage(item: Item) -> int:
-    """Each is applied before the next is judged: a note needs its sources."""
+    """Forgets, episodes, notes, switches: a note is accepted only once its sources are in."""
     if isinstance(item, MemoryLine):
         return 1 if item.memory.layer == "episode" else 2
     return 0 if isinstance(item, Forgotten) else 3
@@ -43,7 +43,7 @@ class Restoring:
     def __init__(self, scopes: Scopes, log: Submits, model: DeepModel | None, start: Start) -> None:
         self._scopes = scopes
         self._log = log
-        # Any other vectors are left out, and refine makes new ones.
+        # Another model's vectors are left out, and refine makes new ones.
         self._model = model if model is not None and model.id == start.model else None
         self._counts: Counter[str] = Counter()
 
@@ -55,7 +55,7 @@ class Restoring:
         for _, stage in sorted(stages.items()):
             records: list[Record] = []
             for scope, some in stage.items():
-                # Ingest judges again. Judging here too keeps forgotten text out of the log.
+                # Ingest checks again. Checking here too keeps forgotten text out of the log.
                 parts = await self._scopes.state(scope, partial(self._wanted, some))
                 records += await asyncio.to_thread(list, self._in_records(scope, parts))
                 records += [

@@ -98,7 +98,7 @@ class Dreamer:
         raise Unavailable(_BUSY)
 
     async def _was_quoted(self, scope: Scope) -> bool:
-        """Whether the default back end dreamt the scope. Its notes replace no language model's."""
+        """Whether the default back end made the notes. It must not replace a language model's."""
         notes = plan.dreamt((await read_notes(self._scopes, scope)).statements)[:_SAMPLED]
         keys = {source.key for note in notes for source in note.sources}
         sources = await self._scopes.state(scope, lambda state: with_keys(state, keys))
@@ -141,15 +141,15 @@ class Dreamer:
                 raise Unavailable("a cold segment that may hold new episodes cannot be read")
             unread = [stored for stored in snapshot.unread if stored.header.version <= goal]
             taken = next(in_runs(unread, self._backend.batch, _BATCH_CHARS), [])
-            # Passing over episodes that have expired, too, or the backlog would never clear.
+            # The checkpoint also passes expired episodes, or the backlog would never clear.
             newest = max(snapshot.checkpoint.read, min(goal, snapshot.last_episode))
             read = newest if len(taken) == len(unread) else taken[-1].header.version
             try:
                 new = await read_all(self._scopes, scope, taken)
-                # First, so that no back end is shown what someone asked to have forgotten.
+                # This comes first, so that no back end sees what someone asked to forget.
                 if hidden := await self._heeding.heed(scope, snapshot, new):
                     outcomes["hidden"] += hidden
-                    goal = None  # What is left of an episode that lost a part is read too.
+                    goal = None  # Read on to the new end, for the rest of any episode that was cut.
                     continue
                 batch = await self._read(scope, snapshot, new, batch)
                 applied = await self._propose(scope, snapshot, batch, read, len(taken))
@@ -210,7 +210,7 @@ class Dreamer:
             if all((e.header.key, e.header.digest) in live for e in finding.sources)
         ]
         before, provisional = snapshot.checkpoint, batch.reading.provisional
-        # The fallback finds less than whatever read these episodes before.
+        # The fallback finds less than an earlier reader did, so its notes replace none.
         replacing = {
             e.header.key
             for e in batch.episodes
@@ -255,7 +255,10 @@ class Dreamer:
 def _records(
     scope: Scope, follows: str, writes: list[Write], removals: list[str]
 ) -> Iterator[Dreamt]:
-    """Each applies only after the one before it. Markers come before the removals they explain."""
+    """A chain of records, each of which applies only if the one before it did.
+
+    Writes come first, since some of them record why a note was removed.
+    """
     for written, removed in in_parts(writes, removals):
         change = uuid.uuid4().hex
         fields = {"change": change, "follows": follows, "writes": written, "removals": removed}

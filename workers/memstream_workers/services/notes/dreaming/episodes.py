@@ -1,4 +1,4 @@
-"""The episodes that a dream reads: the new ones, and those that they are read with."""
+"""The episodes that a dreaming pass reads: the new ones, and their neighbours as context."""
 
 import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
@@ -13,13 +13,13 @@ _REACH = 1000
 
 
 def unexpired(episodes: Iterable[Stored]) -> Iterator[Stored]:
-    """Nor hidden."""
+    """Those that are neither expired nor hidden."""
     now = time.time()
     return (stored for stored in episodes if stored.header.shown(now))
 
 
 def with_keys(state: ScopeState, keys: Iterable[str]) -> list[Stored]:
-    """Oldest first."""
+    """The episodes among these keys that may be shown, oldest first."""
     found = unexpired(state.memories[key] for key in keys if key in state.memories)
     episodes = (stored for stored in found if stored.header.layer == "episode")
     return sorted(episodes, key=lambda stored: stored.header.version)

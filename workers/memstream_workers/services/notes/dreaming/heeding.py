@@ -1,4 +1,8 @@
-"""Acting on the requests to forget among a pass's new episodes."""
+"""Acting on the requests to forget among a pass's new episodes.
+
+A *straggler* is an episode that a request should cover, but that arrives after the request has
+acted. The agent's reply to the request is one.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +30,7 @@ from memstream_workers.services.notes.snapshot import Moved, NoteSnapshot, read_
 
 _PER_RECORD = 500
 _DELAYED_S = 86_400
-"""An episode that arrives later than this after it was said is history, and no straggler."""
+"""An episode that arrives this long after it was said is imported history, not a straggler."""
 _RECALLED = 200
 """How many of the episodes that a request hid are read, to judge a straggler by."""
 
@@ -71,7 +75,7 @@ class Heeding:
         return await self._hide(scope, name, choice, episodes, last=own.key)
 
     async def _follow_up(self, scope: Scope, name: str, new: list[Memory]) -> int:
-        """Hides those of the new episodes that this request would have, had they been there."""
+        """Hides the stragglers of the request `name` among the new episodes."""
         around = await self._read(scope, partial(_around, name, new))
         held = {episode.header.key: episode for episode in (*around, *new)}
         if (asking := held.get(name)) is None:
@@ -104,7 +108,7 @@ class Heeding:
     async def _hide(
         self, scope: Scope, name: str, choice: Choice, read: Sequence[Memory], last: str = ""
     ) -> int:
-        """The request itself goes `last`, so that one which was cut short is read again."""
+        """The request itself is hidden `last`, so that it is read again after an interruption."""
 
         def digests(state: ScopeState) -> dict[str, str]:
             return {k: state.memories[k].header.digest for k in choice if k in state.memories}

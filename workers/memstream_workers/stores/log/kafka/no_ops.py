@@ -1,4 +1,7 @@
-"""Records without content, which let a broker drop all the others, and do so safely."""
+"""No-op records, which have no content.
+
+A broker needs one after the last real record of a partition before it can safely delete that.
+"""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -21,21 +24,22 @@ class NoOps:
         self._latest: Positions = {}
 
     async def keep_rolling(self, owned: Callable[[], Positions]) -> None:
-        """Append one now and then to each owned partition that was ever written.
+        """Append a no-op now and then to each owned partition that was ever written.
 
-        A broker deletes whole segments, never the active one, and starts one only on an append.
+        A broker deletes only whole segment files, and never the one that it is writing. It starts
+        a new one only on an append, so a quiet partition would keep forgotten text for ever.
         """
 
-        async def fill() -> float:
+        async def append_to_owned() -> float:
             await self._append([partition for partition, cursor in owned().items() if cursor])
             segment_ms = int((await self._broker.config(self._topic) or {}).get("segment.ms", 0))
             return max(_LEAST_S, min(_MOST_S, segment_ms / 1000 or _MOST_S))
 
         while True:
-            await asyncio.sleep(await persist(fill))
+            await asyncio.sleep(await persist(append_to_owned))
 
     async def trim(self, below: Positions) -> None:
-        """Leaves each partition a last record, which is a no-op if all the others are to go.
+        """Delete the records below these offsets, but leave a no-op rather than nothing.
 
         A replica that is trimmed to its end forgets its leader's epoch when it restarts, and cuts
         itself back to a high watermark that may be seconds old. If it then leads, as it can once
