@@ -17,6 +17,7 @@ from memstream_workers.domain.memory import Content, Vectors
 from memstream_workers.domain.packing import unit_rows
 from memstream_workers.models.encoder import FILES, MULTILINGUAL, Encoder, open_session
 from memstream_workers.models.hub import hub_file, is_cached, load_pretrained
+from memstream_workers.text.escapes import readable
 
 DEFAULT_MODEL = MULTILINGUAL
 ENGLISH_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
@@ -42,7 +43,7 @@ class DeepModel(ABC):
         """For each memory, one unit row per chunk of its text, and at least one."""
         if not contents:
             return []
-        chunked = [chunk_texts(content.text) for content in contents]
+        chunked = [[readable(c, part) for part in chunk_texts(c.text)] for c in contents]
         rows = unit_rows(self._encode([text for texts in chunked for text in texts], query=False))
         return np.split(rows, np.cumsum([len(texts) for texts in chunked])[:-1])
 
