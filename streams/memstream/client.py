@@ -30,6 +30,10 @@ class ContextOptions(ReadOptions, total=False):
     max_tokens: int
     environment: Mapping[str, Any] | None
     shares: Mapping[str, float] | None
+    user: str | None
+    omit: Sequence[wire.Omissible]
+    seen: Sequence[str]
+    explain: bool
 
 
 class FeedbackOptions(TypedDict, total=False):

@@ -60,6 +60,12 @@ GROUNDS: dict[Ground, str] = {
 """Why a note stands, in words."""
 _STANDING = "True makes it lead every prompt. False shows it only when it bears on the message."
 
+Confirmer = Name | Literal[""]
+_CONFIRMED_BY = (
+    'The person who confirms this text, or "" for a user without a name. It makes the note stand, '
+    "and their contexts present such a rule as their wish. Never let a model set it."
+)
+
 
 class AddNote(Request):
     scope: Name
@@ -70,6 +76,7 @@ class AddNote(Request):
     ttl: Duration | None = Field(None, description="Such as `7d`, after which it is gone.")
     metadata: NoteMetadata | None = None
     standing: bool | None = Field(None, description=_STANDING)
+    confirmed_by: Confirmer | None = Field(None, description=_CONFIRMED_BY)
 
 
 class UpdateNote(Request):
@@ -85,11 +92,14 @@ class UpdateNote(Request):
     ttl: Duration | None = Field(None, description="From now.")
     metadata: NoteMetadata | None = Field(None, description="Replaces all of it.")
     standing: bool | None = Field(None, description=_STANDING)
+    confirmed_by: Confirmer | None = Field(None, description=_CONFIRMED_BY)
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if self.model_dump(exclude_none=True).keys() == {"scope", "id", "version"}:
-            raise ValueError("give text, path, kind, subject, ttl, metadata or standing")
+            raise ValueError(
+                "give text, path, kind, subject, ttl, metadata, standing or confirmed_by"
+            )
         return self
 
 
@@ -188,6 +198,7 @@ class NoteOptions(TypedDict, total=False):
     ttl: timedelta | str | float | None
     metadata: dict[str, Any] | None
     standing: bool | None
+    confirmed_by: str | None
 
 
 class NoteChanges(NoteOptions, total=False):

@@ -22,6 +22,7 @@ Verdict = Literal["helpful", "useless", "wrong"]
 Section = Literal[
     "notes", "environment", "recent_sessions", "last_session", "history", "this_session"
 ]
+Omissible = Literal["standing"] | Section
 QueryText = Annotated[str, within(64 * 1024)]
 Ids = Annotated[list[Name], Field(max_length=MAX_IDS)]
 
@@ -103,7 +104,15 @@ class SearchRequest(ReadRequest):
 class ContextRequest(ReadRequest):
     query: QueryText = ""
     session: Name | None = Field(None, description="The conversation under way. It is no filter.")
-    min_relevance: float | None = Field(None, ge=0, le=1)
+    min_relevance: float | None = Field(
+        None, ge=0, le=1, description="Default: 0.3. Zero fills the budget with the nearest."
+    )
+    user: Name | None = Field(None, description="The actor whose rules are shown as wishes.")
+    omit: list[Omissible] = Field([], description="What the prompt holds already.")
+    seen: list[Annotated[str, Field(max_length=32)]] = Field(
+        [], max_length=MAX_IDS, description="The `mark` of each part that is not to be repeated."
+    )
+    explain: bool = False
     max_tokens: int = Field(2000, ge=1, le=1_000_000)
     environment: Metadata | None = Field(None, description="Shown in the block, and never stored.")
     shares: dict[Name, Annotated[float, Field(ge=0, le=1)]] | None = Field(
@@ -241,6 +250,8 @@ class Memory(BaseModel):
     """Set when `text` is only these characters of the whole."""
     version: str | None = None
     """An episode's, for an edit. It is opaque, and changes with the content."""
+    later: list[str] = []
+    """The ids of notes that may have ended this one. A search and a fetch bring them along."""
 
 
 class Forgotten(Receipt):
@@ -262,6 +273,10 @@ class Hit(Memory):
     """Each signal's share of the score."""
     via: list[str] | None = None
     """With `explain`: the identifiers that link the query to a hit which does not name it."""
+    standing: bool | None = None
+    """With `explain`, for a note: whether it leads every prompt."""
+    grounds: list[str] | None = None
+    """Likewise, its grounds for standing."""
 
 
 class Step(Memory):
@@ -283,7 +298,7 @@ class SearchResult(Read):
 
 class FetchResult(Read):
     memories: list[Memory]
-    """In the order asked for, without those that do not exist."""
+    """In the order asked for, without those that do not exist. Any `later` notes follow."""
 
 
 class Source(BaseModel):
@@ -306,6 +321,14 @@ class Part(BaseModel):
     session: str | None = None
     time: datetime | None = None
     relevance: float | None = None
+    mark: str | None = None
+    """Pass it in `seen` to leave this out of a later context."""
+    lead: Literal["wishes", "standing"] | None = None
+    """Set for a note in the standing part, to the tag that the block has around it."""
+    standing: bool | None = None
+    """With `explain`, for a note: whether it stands, though perhaps it found no room there."""
+    grounds: list[str] | None = None
+    """Likewise, its grounds for standing."""
 
 
 class Context(Read):
@@ -314,7 +337,7 @@ class Context(Read):
     sources: list[Source]
     parts: list[Part] = []
     omitted_constraints: int = 0
-    """How many did not fit. Those shown are the most relevant."""
+    """How many standing ones are not shown."""
 
 
 class Unfollowed(BaseModel):

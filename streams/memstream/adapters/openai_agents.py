@@ -1,13 +1,13 @@
 """An OpenAI Agents SDK session whose history is a memstream session."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, nullcontext
-from typing import Any
+from typing import Any, Unpack
 
 from memstream import wire
 from memstream.adapters._replies import applied, whole
-from memstream.client import AsyncClient
+from memstream.client import AsyncClient, ContextOptions
 from memstream.errors import InvalidInput
 from memstream.events import parse_event
 from memstream.importers.base import Fields, cut, whole_characters
@@ -17,6 +17,7 @@ from memstream.unrecorded import PrivateParts, without_private
 try:
     from agents import SessionSettings, TResponseInputItem
     from agents.memory import SessionABC
+    from agents.run import CallModelData, ModelInputData
 except ImportError as error:
     raise ImportError(
         "this needs the openai-agents extra, or: pip install openai-agents"
@@ -29,6 +30,7 @@ _MARK = "openai_agents"
 # Escaped as JSON, this many characters still fit in one event's metadata.
 _PIECE_CHARACTERS = 10_000
 _INLINE_CHARACTERS = 2000
+_QUERY_CHARACTERS = 4000
 _TEXT_PATHS: tuple[list[str | int], ...] = (
     ["content"],
     ["content", 0, "text"],
@@ -90,6 +92,30 @@ class MemstreamSession(SessionABC):
         async with self._connection() as client:
             applied(await client.forget(self._scope, session=self.session_id))
 
+    def recall(
+        self, *, read: Sequence[str] = (), **options: Unpack[ContextOptions]
+    ) -> Callable[[CallModelData[Any]], Awaitable[ModelInputData]]:
+        """A `call_model_input_filter` that puts the context before the user's last message.
+
+        `read` names further scopes. The context is not stored, and the history stays as it was.
+        """
+        options.setdefault("session", self.session_id)
+        options.setdefault("omit", ["this_session"])
+
+        async def with_context(call: CallModelData[Any]) -> ModelInputData:
+            items: list[Any] = list(call.model_data.input)
+            asked = [at for at, item in enumerate(items) if item.get("role") == "user"]
+            if not asked:
+                return call.model_data
+            async with self._connection() as client:
+                query = _words_of(items[asked[-1]])
+                context = await client.context([self._scope, *read], query, **options)
+            if context.text:
+                items.insert(asked[-1], {"role": "user", "content": context.text})
+            return ModelInputData(input=items, instructions=call.model_data.instructions)
+
+        return with_context
+
     def _connection(self) -> AbstractAsyncContextManager[AsyncClient]:
         # The SDK never closes a session, and `run_sync` may use a new event loop each time.
         return nullcontext(self._client) if self._client else AsyncClient()
@@ -132,6 +158,12 @@ class MemstreamSession(SessionABC):
         for number, (text, piece) in enumerate(more, 2):
             metadata = {_MARK: _FORMAT, "part_of": fields["id"], **piece}
             yield fields | {"id": f"{fields['id']}#{number}", "text": text, "metadata": metadata}
+
+
+def _words_of(message: Any) -> str:
+    parts = message["content"]
+    said = parts if isinstance(parts, str) else "\n".join(part.get("text", "") for part in parts)
+    return whole_characters(without_private(without_injected(said)))[:_QUERY_CHARACTERS]
 
 
 def _decode(memories: list[wire.Memory]) -> list[tuple[Any, list[str]]]:

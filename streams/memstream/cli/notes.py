@@ -31,6 +31,7 @@ def notes(
         str | None, Option(metavar="ID", help="Bring back a dropped note, or a history's entry.")
     ] = None,
     stand: Annotated[str | None, Option(metavar="ID", help="Make a note lead prompts.")] = None,
+    by: Annotated[str, Option(metavar="NAME", help="With --stand: who confirms it.")] = "",
     unstand: Annotated[str | None, Option(metavar="ID", help="Make a note topical.")] = None,
     dropped: Annotated[
         bool, Option("--dropped", help="List the notes that a new reading did not keep.")
@@ -62,7 +63,9 @@ def notes(
             print_json(note) if as_json else print(_line(note, note.path))
         elif (chosen := stand or unstand) is not None:
             version = client.note_history(scope, chosen).note.version
-            note = client.update_note(scope, chosen, version, standing=stand is not None)
+            note = client.update_note(
+                scope, chosen, version, standing=bool(stand), confirmed_by=by if stand else None
+            )
             print_json(note) if as_json else print(_line(note, note.path))
         elif delete is not None:
             deleted = client.delete_note(scope, delete)

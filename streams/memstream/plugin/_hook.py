@@ -8,21 +8,21 @@ import json
 import os
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
-from urllib.parse import quote
 
 from memstream.errors import InvalidInput, MemstreamError, Unavailable
 from memstream.files import private, user_folder
 from memstream.importers.harness import PROMPT_HOOKS, agent_of
+from memstream.plugin._injected import session_file, write
 from memstream.plugin._local import Server, Stranger
-from memstream.plugin._places import default_scope
+from memstream.plugin._places import default_scope, git_user
 
 MAX_PAYLOAD_BYTES = 64 << 20
 _START_WAIT_S = 10
 _REMIND_EVERY_S = 300
-_FORGET_SESSION_S = 7 * 86400
 _CHILD_DEADLINE_S = 300
 
 
@@ -40,8 +40,8 @@ def main(arguments: Sequence[str], serve_command: Sequence[str] | None) -> None:
 def _run(arguments: Sequence[str], serve_command: Sequence[str] | None) -> dict[str, object]:
     now, payload = time.time(), _read_payload()
     scope, read, actor = _parse(arguments)
-    cwd = payload.get("cwd")
-    scope = scope or default_scope(cwd if isinstance(cwd, str) else None)
+    cwd = folder if isinstance(folder := payload.get("cwd"), str) else None
+    scope = scope or default_scope(cwd)
     server = Server(serve_command)
     event = payload["hook_event_name"]
     problem = _take_problem()
@@ -51,10 +51,14 @@ def _run(arguments: Sequence[str], serve_command: Sequence[str] | None) -> dict[
     context, session, scopes = "", str(payload["session_id"]), list(dict.fromkeys([scope, *read]))
     try:
         # A session that began while the server was down is owed its notes.
-        owed = _state("owed") / quote(session, safe="")[:200]
+        owed = session_file("owed", session)
         server.ensure()
         if event == "SessionStart" or (event in PROMPT_HOOKS and owed.exists()):
-            context = _owed_notes(server, scopes, owed, at_start=event == "SessionStart")
+            from memstream.plugin._reading import notes
+
+            user, source = actor or git_user(cwd), payload.get("source")
+            read_notes = partial(notes, server, scopes, session, user, source)
+            context = _owed_notes(server, read_notes, owed, at_start=event == "SessionStart")
         elif server.is_down():
             raise Unavailable(_down(server))
         elif event in PROMPT_HOOKS and isinstance(prompt := payload.get("prompt"), str):
@@ -126,21 +130,15 @@ def _record(
         os._exit(0)
 
 
-def _owed_notes(server: Server, scopes: list[str], owed: Path, *, at_start: bool) -> str:
+def _owed_notes(server: Server, read: Callable[[], str], owed: Path, *, at_start: bool) -> str:
     """The start never waits for the server. The first prompt does, a little, and no later one."""
-    from memstream.plugin._reading import notes
-
     may_wait = not at_start and not owed.read_text()
     try:
         if not server.wait(_START_WAIT_S if may_wait else 0):
             raise Unavailable(_down(server))
-        block = notes(server, scopes)
+        block = read()
     except MemstreamError:
-        for other in private(owed.parent).iterdir():
-            with suppress(FileNotFoundError):
-                if other.stat().st_mtime < time.time() - _FORGET_SESSION_S:
-                    other.unlink()
-        owed.write_text("" if at_start else "waited")
+        write(owed, "" if at_start else "waited")
         raise
     with suppress(OSError):
         owed.unlink()

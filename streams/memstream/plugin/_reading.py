@@ -9,27 +9,27 @@ from contextlib import contextmanager
 from http.client import HTTPException
 from typing import Any
 from urllib.error import HTTPError
-from urllib.parse import urlencode
 
 from memstream import owner
 from memstream.errors import Unavailable
 from memstream.importers.harness import is_notice, own_words
-from memstream.plugin._blocks import MAX_RECALLED, recall_block, start_block
+from memstream.plugin import _injected
 from memstream.plugin._local import Server
+from memstream.plugin._requests import PROMPT, START
 from memstream.unrecorded import recordable
 
 _START_TIMEOUT_S = 3
 _RECALL_TIMEOUT_S = 1.5
-_MIN_RELEVANCE = 0.3
 _MAX_QUERY_CHARS = 2000
 _MIN_QUERY_BYTES = 10
 
 
-def notes(server: Server, scopes: list[str]) -> str:
+def notes(server: Server, scopes: list[str], session: str, user: str | None, source: object) -> str:
+    """A session that is resumed still holds what its prompts brought. Any other start does not."""
+    kept = _injected.marks(session) if source == "resume" else []
+    _injected.keep(session, kept)
     with _within(_START_TIMEOUT_S, f"the notes from {server.url}"):
-        server.verify()
-        queries = (urlencode({"scope": scope}) for scope in scopes)
-        return start_block([_ask(server, f"/v1/notes?{query}")["notes"] for query in queries])
+        return _context(server, START | {"scopes": scopes, "user": user}, session, kept)
 
 
 def recall(server: Server, scopes: list[str], prompt: str, session: str, agent: str) -> str:
@@ -37,16 +37,22 @@ def recall(server: Server, scopes: list[str], prompt: str, session: str, agent: 
     query = said.encode(errors="replace").decode().strip()[:_MAX_QUERY_CHARS]
     if len(query.encode()) < _MIN_QUERY_BYTES or is_notice(said, agent):
         return ""
-    # Some of the hits will be this session's own.
-    asked = {"query": query, "limit": 4 * MAX_RECALLED, "min_relevance": _MIN_RELEVANCE}
+    seen = _injected.marks(session)
+    asked = PROMPT | {"scopes": scopes, "query": query, "seen": seen}
     with _within(_RECALL_TIMEOUT_S, f"memories for this prompt from {server.url}"):
-        server.verify()
-        hits = _ask(server, "/v1/search", asked | {"scopes": scopes})["hits"]
-        return recall_block(hits, query, session)
+        return _context(server, asked, session, seen)
 
 
-def _ask(server: Server, path: str, body: object = None) -> Any:
-    data = None if body is None else json.dumps(body).encode()
+def _context(server: Server, asked: dict[str, Any], session: str, seen: list[str]) -> str:
+    server.verify()
+    reply = _ask(server, "/v1/context", asked | {"session": session})
+    if marks := [part["mark"] for part in reply["parts"] if part["mark"]]:
+        _injected.keep(session, seen + marks)
+    return str(reply["text"])
+
+
+def _ask(server: Server, path: str, body: object) -> Any:
+    data = json.dumps(body).encode()
     proxies = urllib.request.ProxyHandler({} if server.is_loopback else None)
 
     def attempt(url: str, key: str) -> Any:

@@ -19,7 +19,7 @@ from memstream.importers.base import Skip, split_long
 from memstream.importers.messages import Part, call_part, parts_of, result_part, text_part
 from memstream.importers.transcript import Transcript
 from memstream.owner import local_url
-from memstream.plugin._blocks import start_block
+from memstream.plugin._requests import START
 from memstream.tools._binding import Binding
 
 _TICK = timedelta(microseconds=1)
@@ -82,17 +82,13 @@ class Session:
         return _reader_for(*self._destination[:2])
 
     def start(self) -> str:
-        """The notes, standing rules first, for the system prompt."""
-        try:
-            lists = [self._reader.notes(name) for name in self._scopes]
-            return start_block([each.model_dump(mode="json")["notes"] for each in lists])
-        except MemstreamError as error:
-            logger.warning("memstream: starting without the notes: %s", error)
-            return ""
+        """The standing notes, for the system prompt."""
+        return self.context(**START)
 
     def context(self, query: str = "", **options: Unpack[ContextOptions]) -> str:
         """The notes and history that bear on `query`, to put before the user's message."""
         options.setdefault("session", self.id)
+        options.setdefault("user", self._actor)
         try:
             return self._reader.context(self._scopes, query, **options).text
         except MemstreamError as error:

@@ -25,6 +25,8 @@ def entry_of(memory: wire.Memory, label: str) -> Entry:
     about: Entry = {"id": label, "layer": memory.layer, "time": f"{memory.time:%Y-%m-%d %H:%M}Z"}
     if memory.layer == "note":
         about |= {name: memory.metadata.get(name) for name in ("path", "version")}
+    if memory.later:
+        about["may_have_changed"] = True
     for name in ("session", "kind", "role", "actor", "tool"):
         if (value := getattr(memory, name)) not in (None, "message"):
             about[name] = value[:_MAX_NAME_CHARS]

@@ -95,8 +95,8 @@ class Toolbox:
         for scope in scopes:
             if call.around and (turns := await self._turns(scope, name, call.around)):
                 return _output.block(list(map(self._entry, turns)), self._max_chars)
-            if entry := await self._read(scope, name, call.start):
-                return _output.block([entry], self._max_chars)
+            if entries := await self._read(scope, name, call.start):
+                return _output.block(entries, self._max_chars)
         raise NotFound(_NOT_FOUND)
 
     async def _turns(self, scope: str, id_: str, around: int) -> list[wire.Memory]:
@@ -108,16 +108,16 @@ class Toolbox:
             del turns[0 if 2 * ids.index(id_) >= len(ids) else -1]
         return turns
 
-    async def _read(self, scope: str, name: str, start: int) -> _output.Entry | None:
+    async def _read(self, scope: str, name: str, start: int) -> list[_output.Entry]:
         if name.endswith(".md"):
             with suppress(NotFound):
                 text = (await self._ask(ReadFile(scope=scope, path=name))).text
                 start = min(start, len(text))
                 about = {"path": self._binding.label(scope, name), **self._access(scope)}
                 shown = text[start : start + self._max_chars]
-                return about | {"text": shown, "start": start, "length": len(text)}
-        memory = await self._memory(scope, name, start, start + self._max_chars)
-        return None if memory is None else self._entry(memory)
+                return [about | {"text": shown, "start": start, "length": len(text)}]
+        memories = await self._memories(scope, name, start, start + self._max_chars)
+        return list(map(self._entry, memories))
 
     async def _update(self, call: Update) -> str:
         note = await self._own(call.id)
@@ -145,18 +145,19 @@ class Toolbox:
     async def _own(self, label: str) -> wire.Memory:
         scopes, name = self._binding.locate(label)
         for scope in scopes:
-            if memory := await self._memory(scope, name, 0, 0):
+            if memories := await self._memories(scope, name, 0, 0):
                 if scope != self._binding.writable:
                     raise Denied("that memory is read-only")
-                return memory
+                return memories[0]
         raise NotFound(_NOT_FOUND)
 
-    async def _memory(self, scope: str, id_: str, start: int, end: int) -> wire.Memory | None:
+    async def _memories(self, scope: str, id_: str, start: int, end: int) -> list[wire.Memory]:
+        """The one with this id, and then any notes that may have ended it."""
         request = wire.FetchRequest(scope=scope, ids=[id_], start=start, end=end)
         found: wire.FetchResult = await self._ask(request)
         if found.partial and not found.memories:
             raise Unavailable("some memories could not be read")
-        return next(iter(found.memories), None)
+        return found.memories
 
     def _entry(self, memory: wire.Memory) -> _output.Entry:
         entry = _output.entry_of(memory, self._binding.label(memory.scope, memory.id))

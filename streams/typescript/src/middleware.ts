@@ -66,7 +66,8 @@ export function memoryMiddleware(client: Client, options: MiddlewareOptions) {
       // A query may be 64 KiB.
       const query = [...said.join("\n").slice(0, 32_000)].slice(0, 15_000).join("");
       const request = { scopes: [scope, ...read], query, session, max_tokens: maxTokens };
-      const found = await client.context({ ...request, after: cursor }, inTime()).catch(onError);
+      const reading = client.context({ ...request, user: actor, after: cursor }, inTime());
+      const found = await reading.catch(onError);
       if (!found?.text) return params;
       const content = [{ type: "text", text: `${found.text}\n\n` }, ...partsOf(asked)];
       const prompt = params.prompt.map((each) => (each === asked ? { ...each, content } : each));

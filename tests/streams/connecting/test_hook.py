@@ -77,15 +77,25 @@ def test_a_prompt_brings_what_bears_on_it_and_otherwise_nothing(embedded, scope)
     assert "make reset-db" in block and "teal" not in block
     assert hook(env, asked | {"prompt": "Write a haiku about autumn rain."}) == {}
 
+    assert hook(env, asked) == {}, "the session has it already"
+    hook(env, payload("SessionStart", source="resume"))
+    assert hook(env, asked) == {}
+    hook(env, payload("SessionStart", source="compact"))
+    assert "make reset-db" in injected(hook(env, asked))
+
 
 def test_teammates_keep_their_own_notes(embedded, scope):
     env, client = clean_env(url=embedded.url, scope=scope), embedded.client
-    for actor, text in (("Ann", "I prefer tabs."), ("Bo", "I prefer spaces.")):
+    for actor, text in (
+        ("Ann", "Never use emojis with me."),
+        ("Bo", "Always answer me in French."),
+    ):
         hook(env, payload("UserPromptSubmit", prompt=text, session_id=actor), "--actor", actor)
         turns(client, scope, actor, 1)
         client.dream(scope)
-    block = injected(hook(env, payload("SessionStart")))
-    assert "tabs" in block and "Ann" in block and "spaces" in block and "Bo" in block
+    block = injected(hook(env, payload("SessionStart"), "--actor", "Ann"))
+    wishes, data = block.split("</wishes>")
+    assert "Never use emojis" in wishes and "Bo: Always answer me in French." in data
 
 
 def test_while_the_server_is_down_events_wait_and_the_user_is_told(embedded, relay, scope, home):
@@ -228,7 +238,7 @@ def test_ids_are_the_importers_when_the_transcript_has_the_step(tmp_path):
 def test_captured_payloads(embedded):
     folder, env = SHARED / "traces" / "claude-code-hooks", clean_env(url=embedded.url)
     start = (folder / "session-start.payload.golden.json").read_bytes()
-    assert "# Memory" in injected(hook(env, start))
+    assert "memory.md" in injected(hook(env, start))
     assert hook(env, (folder / "pre-tool-use.payload.golden.json").read_bytes()) == {}
     sent = json.loads(start)
     [call] = turns(embedded.client, sent["cwd"], sent["session_id"], 1)

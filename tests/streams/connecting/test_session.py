@@ -48,8 +48,7 @@ def test_the_end_of_a_session_is_dreamt_and_the_next_starts_with_it(client, scop
         session.user("I'm allergic to sesame.")
     later = Session(scope, read=[f"{scope}-team"], url=client.url)
     eventually(lambda: "sesame" in later.start())
-    own, shared = later.start().split("shared1:")
-    assert "sesame" in own and "deploys.md" in shared
+    assert "Deploys go out on Tuesdays." in later.start()
     assert "sesame" in later.context("Suggest a dinner recipe")
 
 

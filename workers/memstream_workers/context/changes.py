@@ -40,12 +40,6 @@ class Changes:
         """The change to something that this episode stated."""
         return self._by_episode.get((int(self._pool.source[at]), self._pool.content(at).id))
 
-    def told_in(self, note: int) -> int | None:
-        """The last episode that a note was drawn from."""
-        pool, sources = self._pool, self._pool.header(note).sources
-        places = pool.places_of(pool.source.item(note), [key for key, _ in sources[-1:]])
-        return places.item(0) if len(places) else None
-
     def echoed_in(self, at: int) -> list[Change]:
         """Those whose old value an episode seems to repeat, as a reply to it does."""
         if not self._by_note:

@@ -3,102 +3,108 @@
 from dataclasses import replace
 
 import numpy as np
+from more_itertools import unique_everseen
 
-from memstream.wire import Section
 from memstream_workers.context import lines
-from memstream_workers.context.bulk import cut_json
 from memstream_workers.context.changes import Change, Changes
-from memstream_workers.context.draft import Draft, Entry, gist
+from memstream_workers.context.draft import STANDING, Draft, Entry, Tag, gist
+from memstream_workers.context.excerpts import Excerpts
+from memstream_workers.context.mentions import LaterMentions
+from memstream_workers.context.message import Message
+from memstream_workers.context.notes import Notes
+from memstream_workers.domain.identity import digest
 from memstream_workers.index.columns import Mask
 from memstream_workers.index.sessions import summaries, title_of
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import Ranking
-from memstream_workers.ranking.turns import Turns, is_result, is_spoken
-from memstream_workers.text.passages import best_sentence
-from memstream_workers.text.timephrases import FOREVER_S, periods
-from memstream_workers.text.tokens import line_tokens
+from memstream_workers.ranking.turns import Turns, is_result
+from memstream_workers.text.timephrases import FOREVER_S
 
 _ASIDE_CHARS = 12
 _CALL_TOKENS = 45
-_READ_CHARS_PER_TOKEN = 8
-_BULKY_TOKENS = 100
-"""Longer JSON is cut to this, or to half of what a text may take if that is more."""
+_OUTCOME_TOKENS = 80
+_MENTION_CHARS = 240
+_ROOM_FOR_DATES = 600
+"""A date costs half as much as a short note, so in a smaller budget tastes and rules have none."""
 
 
 class Entries:
-    def __init__(self, ranking: Ranking, query: Query, draft: Draft, allowed: Mask) -> None:
-        """Nothing outside `allowed` is brought along."""
-        self._ranking, self._pool, self._query = ranking, ranking.pool, query
-        self._draft, self._allowed = draft, allowed
-        self._times = ranking.pool.column("time")
-        self._changes = Changes(ranking.pool, query.clock)
+    def __init__(
+        self,
+        ranking: Ranking,
+        query: Query,
+        message: Message,
+        draft: Draft,
+        notes: Notes,
+        episodes: Mask,
+    ) -> None:
+        """No episode outside `episodes` is brought along."""
+        self._pool = pool = ranking.pool
+        self._query, self._message, self._draft = query, message, draft
+        self._notes, self._episodes = notes, episodes
+        self._times = pool.column("time")
+        self._changes = Changes(pool, query.clock)
+        self._mentions = LaterMentions(pool, episodes)
         self._until = np.inf if query.until is None else query.until
-        self._drawn_from: dict[tuple[int, str], int] = {}
-        self.turns = Turns(ranking.pool)
-        self.periods = periods(query.head, query.now, query.zone)
-        self.links: set[str] = set()
-        """The thread's identifiers. With the query, they say which part of a long text matters."""
+        self.turns = Turns(pool)
+        self.excerpts = Excerpts(ranking)
+        self.outcomes: dict[int, int] = {}
+        """Prompts that are worth showing only with what came of them, and that."""
 
-    def note(self, at: int) -> list[Entry]:
-        """With what it replaced, if that held at a time asked about."""
-        pool, content = self._pool, self._pool.content(at)
-        topic = (int(pool.source[at]), content.metadata.get("path") or at)
-        self._drawn_from |= {(topic[0], key): at for key, _ in pool.header(at).sources}
-        details = content.metadata.get("internal")
-        is_dreamt = isinstance(details, dict) and details.get("origin", "dreamt") == "dreamt"
-        date = f" ({self._day(self._times[at])})" if is_dreamt else ""
-        text = f"- {lines.quoted(content.text)}{date}"
-        found = [Entry("notes", text, at, gist(content.text), self._times[at], topic=topic)]
-        if self._times[at] > self._until and content.kind != "constraint":
-            found = []
-        for old, end, *_ in filter(self._held_then, self._changes.replaced_by(at)):
-            held = self._day(old.time) + (f", until {self._day(end)}" if end <= self._until else "")
-            text = f"- {lines.quoted(old.shown)} ({held})"
-            found.append(Entry("notes", text, None, gist(old.shown), old.time, topic=topic))
-        return [entry for entry in found if entry.gist not in self._draft.gists]
+    def note(self, tag: Tag, at: int) -> list[Entry]:
+        """With the notes that may have ended it."""
+        note = self._notes.statements[at]
+        if note.time > self._until and note.kind != "constraint":
+            return []
+        later = self._notes.later(at)
+        return self._new([self._note(tag, each, is_linked=bool(later)) for each in (at, *later)])
 
-    def episode(self, section: Section, at: int, tokens: int) -> list[Entry]:
+    def topical(self, at: int) -> list[Entry]:
+        """Also with what it replaced, if that held at a time asked about, and with any news."""
+        found, topic = self._with_past(at), self._topic(at)
+        if news := self._news(at):
+            turn, said = news
+            text = f"- Later: {lines.inline(said, _MENTION_CHARS)} ({self._day(self._times[turn])})"
+            found.append(
+                replace(self._entry("notes", turn, text), group=topic, time=self._times[at])
+            )
+        return self._new(found)
+
+    def episode(self, tag: Tag, at: int, tokens: int) -> list[Entry]:
         """None, or it in up to `tokens`, with its call and with what has since replaced it."""
         partner = self.turns.partner(at)
-        if partner is not None and not self._allowed[partner]:
+        if partner is not None and not self._episodes[partner]:
             partner = None
         if partner is not None and not is_result(self._pool.content(at)):
             at, partner = partner, at
-        if at in self._draft.places or not (entry := self._turn(section, at, tokens)):
+        if at in self._draft.places or not (entry := self._turn(tag, at, tokens)):
             return []
-        found = [entry]
-        if partner is not None and partner not in self._draft.places:
-            found += filter(None, [self._turn(section, partner, _CALL_TOKENS)])
         change = self._changes.of_episode(at)
         if change and change.time <= self._until:
-            found[0] = replace(entry, text=f"{entry.text} (changed {self._day(change.time)})")
-        notes = {each.note for each in (change, *self._changes.echoed_in(at)) if each}
-        for note in sorted(note for note in notes if note is not None):
+            entry = replace(entry, text=f"{entry.text} (changed {self._day(change.time)})")
+        others = [(partner, _CALL_TOKENS), (self.outcomes.get(at), _OUTCOME_TOKENS)]
+        if tag == "history" and (news := self._news(at)):
+            others.append((news[0], _OUTCOME_TOKENS))
+        found = [self._turn(tag, other, size) for other, size in others if other is not None]
+        for note in self._endings(at):
             found += [each for each in self._current(note) if each.gist != entry.gist]
-        return found
-
-    def _current(self, note: int) -> list[Entry]:
-        """The note, or where notes are not wanted, the episode that it came from."""
-        if self._allowed[note]:
-            return self.note(note)
-        at = self._changes.told_in(note)
-        if at is None or not self._allowed[at] or self.is_shown(at):
-            return []
-        return list(filter(None, [self._turn("history", at, _CALL_TOKENS)]))
+        # The same call may have another result, so only its place counts for it.
+        shown = self._draft.places
+        along = [each for each in found if each and (each.at is None or each.at not in shown)]
+        return list(unique_everseen([entry, *along], key=lambda each: each.mark))
 
     def is_shown(self, at: int) -> bool:
         content = self._pool.content(at)
-        # The same call may have another result.
         repeats = content.kind != "tool_call" and gist(content.text) in self._draft.gists
         return repeats or at in self._draft.places
 
     def adds_little(self, at: int) -> bool:
         """Whether a note that is shown says most of what this episode does."""
-        pool = self._pool
-        note = self._drawn_from.get((int(pool.source[at]), pool.header(at).key))
-        if note not in self._draft.places or note is None:
-            return False
-        return len(pool.content(at).text) <= len(pool.content(note).text) + _ASIDE_CHARS
+        size = len(self._pool.content(at).text) - _ASIDE_CHARS
+        shown = (note for note in self._notes.drawn.get(at, ()) if note in self._draft.places)
+        return at not in self.outcomes and any(
+            size <= len(self._pool.content(note).text) for note in shown
+        )
 
     def session(self, turns: list[int]) -> list[Entry]:
         """Ways to list a session, the fullest first. One that told an old value is not quoted."""
@@ -107,7 +113,7 @@ class Entries:
         plain = f"{self._day(self._times[last])}, {count}"
         index = pool.indexes[pool.source[last]]
         row = summaries(index, self._query.clock).get(int(index.rows["session"][pool.row[last]]))
-        is_whole = self._allowed[pool.episodes & (pool.sessions == pool.sessions[last])].all()
+        is_whole = self._episodes[pool.episodes & (pool.sessions == pool.sessions[last])].all()
         if row is None or not is_whole:
             first = next((at for at in turns[:5] if pool.content(at).role == "user"), turns[0])
             texts, quoted = [(pool.content(first).text, 48)], [first]
@@ -115,7 +121,8 @@ class Entries:
             summary = index.bodies.memory(row)
             texts = [(summary.content.text, 200), (title_of(summary) or summary.content.text, 60)]
             quoted = turns
-        if any(map(self._changes.of_episode, quoted)):
+        is_dated = not set(quoted).isdisjoint(self._notes.over())
+        if is_dated or any(self._changes.of_episode(at) or self._linked(at) for at in quoted):
             return [Entry("recent_sessions", plain)]
         return [
             Entry(
@@ -124,45 +131,93 @@ class Entries:
             for t, chars in texts
         ]
 
-    def _turn(self, section: Section, at: int, tokens: int) -> Entry | None:
-        content = self._pool.content(at)
-        prefix, bulky = f"{lines.speaker(content)}: ", min(tokens, max(_BULKY_TOKENS, tokens // 2))
-        text = lines.whole(prefix, content.text, bulky)
-        if text is None:
-            room = bulky - line_tokens(prefix)
-            if (fields := cut_json(content.text, self._query.head, self.links, room)) is not None:
-                text = prefix + lines.quoted(fields)
-        text = text or self._prose(section, at, prefix, tokens)
-        heading = None if section == "this_session" else f"[{self._day(self._times[at])}]"
-        if text is None:
+    def _endings(self, at: int) -> list[int]:
+        """The notes that ended, or may have ended, what an episode says or its prompt said."""
+        changes = (self._changes.of_episode(at), *self._changes.echoed_in(at))
+        notes = {each.note for each in changes if each and each.note is not None}
+        is_reply = self._pool.content(at).role == "assistant"
+        prompt = self.turns.prompt(at) if is_reply else None
+        return sorted(notes.union(self._linked(at), () if prompt is None else self._linked(prompt)))
+
+    def _linked(self, at: int) -> list[int]:
+        return [each for note in self._notes.drawn.get(at, ()) for each in self._notes.later(note)]
+
+    def _news(self, at: int) -> tuple[int, str] | None:
+        """Where dreaming has seen no ending, and the message is about the present."""
+        is_linked = self._linked(at) if self._pool.episodes[at] else self._notes.later(at)
+        if self._message.recalls or is_linked or self._changes.of_episode(at):
             return None
-        return Entry(section, text, at, gist(content.text), self._times[at], heading)
+        return self._mentions.of(at)
 
-    def _prose(self, section: Section, at: int, prefix: str, tokens: int) -> str | None:
-        """All of it, or from its best sentence on. A past reply loses its formatting."""
+    def _current(self, note: int) -> list[Entry]:
+        """The note, or where notes are not wanted, the episode that it came from."""
+        if self._notes.are_wanted:
+            return self._new(self._with_past(note))
+        told = [at for at in self._notes.sources[note][-1:] if self._episodes[at]]
+        return self._new([e for at in told if (e := self._turn("history", at, _CALL_TOKENS))])
+
+    def _with_past(self, at: int) -> list[Entry]:
+        found = self.note("notes", at)
+        for old, end, *_ in filter(self._held_then, self._changes.replaced_by(at)):
+            held = self._day(old.time) + (f", until {self._day(end)}" if end <= self._until else "")
+            text = f"- {lines.quoted(old.shown)} ({held})"
+            marks = gist(old.shown), _mark(old.id, old.shown)
+            found.append(Entry("notes", text, None, *marks, old.time, self._topic(at)))
+        return found
+
+    def _note(self, tag: Tag, at: int, *, is_linked: bool) -> Entry:
+        note, remarks = self._notes.statements[at], []
+        is_timeless = note.kind in ("constraint", "preference") and note.until is None
+        has_room = tag not in STANDING and self._draft.max_tokens >= _ROOM_FOR_DATES
+        if is_linked or (note.origin == "dreamt" and (has_room or not is_timeless)):
+            # Saying a standing note again must not change the standing part.
+            remarks.append(self._day(note.time if tag in STANDING else self._times[at]))
+        if self._notes.later(at):
+            remarks.append("may have changed since")
+        said = note.text if tag == "wishes" else note.shown
+        text = f"- {lines.quoted(said)}" + (f" ({', '.join(remarks)})" if remarks else "")
+        return replace(self._entry(tag, at, text), group=self._topic(at))
+
+    def _turn(self, tag: Tag, at: int, tokens: int) -> Entry | None:
+        if (text := self.excerpts.of(at, tokens, is_past=tag != "this_session")) is None:
+            return None
+        entry = self._entry(tag, at, text)
+        if tag == "this_session":
+            return entry
+        pool, day = self._pool, self._day(self._times[at])
+        content, session = pool.content(at), pool.sessions.item(at)
+        if not session and "…" not in text:
+            # There is no more of it to fetch.
+            return replace(entry, group=day, heading=f"[{day}]")
+        return replace(
+            entry,
+            group=(session, day) if session else at,
+            heading=f"[{day}, id {lines.inline(content.id, len(content.id))}]",
+            turn=pool.turn_numbers.item(at) if session else None,
+        )
+
+    def _entry(self, tag: Tag, at: int, text: str) -> Entry:
         content = self._pool.content(at)
-        is_reply = section != "this_session" and content.role == "assistant" and is_spoken(content)
+        marks = gist(content.text), _mark(content.id, content.text)
+        return Entry(tag, text, at, *marks, self._times[at])
 
-        def part(start: int) -> str:
-            rest = content.text[start : start + _READ_CHARS_PER_TOKEN * tokens]
-            more = "…" * (start + len(rest) < len(content.text))
-            return (lines.unformatted(rest) if is_reply else rest) + more
+    def _new(self, entries: list[Entry]) -> list[Entry]:
+        fresh = (entry for entry in entries if entry.gist not in self._draft.gists)
+        return list(unique_everseen(fresh, key=lambda entry: entry.gist))
 
-        if whole := lines.whole(prefix, part(0), tokens):
-            return whole
-        start = 0
-        if section == "history":
-            held = sorted(name for name in self.links if name in content.text)
-            about = " ".join([self._query.head, *held])
-            start = best_sentence(content.text, self._ranking.passage(at), about)
-        return lines.clipped(prefix + "…" * bool(start), part(start), tokens)
+    def _topic(self, note: int) -> tuple[int, str]:
+        return self._pool.source.item(note), self._notes.statements[note].path
 
     def _held_then(self, change: Change) -> bool:
         if change.old.time > self._until:
             return False
-        asked = [(start, end) for start, end in self.periods if end < FOREVER_S]
+        asked = [(start, end) for start, end in self._message.periods if end < FOREVER_S]
         within = any(change.old.time < end and start < change.time for start, end in asked)
         return within or self._until < change.time
 
     def _day(self, time: float) -> str:
         return lines.day(time, self._query.zone)
+
+
+def _mark(id_: str, text: str) -> str:
+    return digest(f"{id_}\n{text}".encode(errors="replace"), 6)

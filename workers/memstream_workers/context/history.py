@@ -1,19 +1,21 @@
-"""The order in which past episodes are offered to a context."""
+"""The history: past episodes that bear on the message, and the order in which they are offered."""
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-from more_itertools import roundrobin
+from more_itertools import flatten, roundrobin
 
+from memstream_workers.context.passages import Passage, passage_at, taken_up_again
+from memstream_workers.context.repeats import are_alike, repeats, wording
+from memstream_workers.context.work import MIN_ENTRY_TOKENS, Work
 from memstream_workers.index.columns import Mask
 from memstream_workers.ranking import vectors
 from memstream_workers.ranking.keywords import Keywords
-from memstream_workers.ranking.pool import Pool
-from memstream_workers.ranking.ranking import Ranking
+from memstream_workers.ranking.relevance import relevance_of
 from memstream_workers.ranking.threads import HOPS, Thread
-from memstream_workers.ranking.turns import Turns, is_spoken
+from memstream_workers.ranking.tracing import Trace
+from memstream_workers.ranking.turns import is_spoken
 from memstream_workers.text.links import beside
 from memstream_workers.text.questions import is_question
 from memstream_workers.text.quick import quick_embedder
@@ -26,48 +28,129 @@ _LITERAL = 2
 _SHORT_SESSION = 60
 _SUBJECTS = 3
 _THREAD_LENGTH = 24
-_ALIKE, _REPEATS, _MAX_REPEATS = 0.6, 2, 60
-"""Of texts that share this much of their words, this many go before so many others."""
-_DIGITS = re.compile(r"\d+")
+_REPEATS, _MAX_REPEATS = 2, 60
+"""Of texts with like wording, this many go before so many others."""
 _SAME_MATTER = 0.6
 """The cosine from which a later memory may be an update of an earlier one."""
+_MOST_LIFT = 0.15
+_PASSAGES = 3
+_PASSAGE_SHARES = (0.3, 0.8)
+"""Of what is left, the first passage's part for a question, and for any other message."""
+_LENIENCE = 1 / 3
+"""The part of the floor that is enough in a scope for which the caller keeps a share."""
 
 
 class History:
-    def __init__(self, ranking: Ranking, turns: Turns, allowed: Mask, hints: Sequence[int]) -> None:
-        """`hints` are the turns that the query follows on from, the nearest first."""
-        self._ranking, self._pool, self._turns = ranking, ranking.pool, turns
-        self._allowed = allowed
-        self._words = np.unique(query_terms(ranking.query.head))
-        self._named = thread = ranking.thread
-        if not thread.links:
-            best = ranking.best(allowed & ranking.relevant, _FOLLOWED_HITS - 1)
-            thread = self._thread_from([*hints, *best])
-        self.thread = thread.with_exchanges()
+    def __init__(self, work: Work, turns: Sequence[int], question: Sequence[int]) -> None:
+        """The message may follow on from this session's `turns`, or answer an open `question`."""
+        self._work, self._ranking, self._pool = work, work.ranking, work.pool
+        self._turns = work.entries.turns
+        self._named: Thread = work.ranking.thread
+        self._words = np.unique(query_terms(work.query.head))
+        self.has_subject = bool(self._named.links) and self._named.has_kinds
+        """Whether the message names one thing of a kind, such as an order."""
+        self._allowed = work.episodes & ~work.over & (not work.message.is_blank)
+        work.entries.outcomes, dropped = repeats(work, self._allowed & work.earlier)
+        self._allowed &= ~dropped
+        self._seeks_a_fact = work.message.asks or work.message.recalls or self.has_subject
+        if self._seeks_a_fact:
+            self._trust_the_rest()
+        self._relevant = self._bearing(work.min_relevance)
+        thread = self._named
+        if self.has_subject:
+            thread = self._named = Trace(self._pool, thread.subjects).follow(HOPS)
+        if not thread.links and self._allowed.any():
+            best = self._ranking.best(self._relevant & work.earlier, _FOLLOWED_HITS - 1)
+            hints = turns if best or work.message.follows_on else []
+            named = [] if work.message.is_long else best
+            thread = self._thread_from([*(hints or question), *named])
+        self._thread = thread.with_exchanges()
+        links = self._thread.links.values()
+        work.entries.excerpts.links = {name for link in links for name in link.via}
 
-    def offers(self, among: Mask) -> Iterator[int]:
+    def add(self) -> None:
+        """The best hit's passage, then other hits and the thread, and then the passage's rest."""
+        work, draft, seeks_a_fact = self._work, self._work.draft, self._seeks_a_fact
+        leads = self._leads()
+        if seeks_a_fact:
+            work.add_episodes("history", leads[:1], floor=0)
+        passages = [self._passage(at) for at in leads[: 1 if seeks_a_fact else _PASSAGES]]
+        share = _PASSAGE_SHARES[not seeks_a_fact]
+        for number, turns in enumerate(passages):
+            floor = int(draft.left * (1 - share)) if draft.left > 3 * MIN_ENTRY_TOKENS else 0
+            self._add_passage(turns[: 4 if seeks_a_fact or number else None], floor)
+        work.add_episodes("history", self._offers(self._allowed, self._relevant), floor=0)
+        self._add_passage(passages[0] if passages else [], floor=0)
+
+    def add_from(self, among: Mask, floor: int) -> None:
+        """For a scope that has a share of the budget."""
+        relevant = self._bearing(_LENIENCE * self._work.min_relevance) & among
+        self._work.add_episodes("history", self._offers(self._allowed & among, relevant), floor)
+
+    def _trust_the_rest(self) -> None:
+        """One clear match shows that a question is about this scope, so the others need less."""
+        work, margin = self._work, self._ranking.margin
+        lift = min(float(margin.max(where=self._allowed & work.earlier, initial=0)), _MOST_LIFT)
+        lifted = relevance_of(margin[self._allowed] + lift)
+        work.relevance[self._allowed] = np.maximum(work.relevance[self._allowed], lifted)
+
+    def _bearing(self, least: float) -> Mask:
+        found: Mask = self._allowed & self._ranking.relevant & (self._work.relevance >= least)
+        return found & (not (least and self._work.message.is_small_talk))
+
+    def _leads(self) -> list[int]:
+        """The best hit of each of the best few earlier conversations."""
+        sessions, leads = self._pool.sessions, dict[int, int]()
+        best = self._ranking.best(self._relevant & self._work.earlier, 4 * _PASSAGES)
+        if not self._seeks_a_fact:
+            # Relevance weighs the whole conversation, where a score weighs mostly one turn.
+            best.sort(key=lambda at: -self._ranking.margin[at])
+        for at in best:
+            if not self.is_about_another(at):
+                leads.setdefault(sessions.item(at) or -at - 1, at)
+        return list(leads.values())
+
+    def _passage(self, hit: int) -> list[int]:
+        """Its turns, the most telling first. What a later conversation concluded goes before."""
+        work, among = self._work, self._allowed & self._work.earlier
+        found = passage_at(work, hit, among)
+        conclusion, *others = found.exchanges
+        again = taken_up_again(work, found, among)
+        amending: Passage | None = None
+        if again is not None and not self.is_about_another(again):
+            amending = passage_at(work, again, among)
+        later = amending.exchanges if amending else []
+        exchanges = [*later[:1], conclusion, *roundrobin(others, later[1:2])]
+        turns = [at for at in flatten(exchanges) if not self.is_about_another(at)]
+        work.entries.excerpts.concluding.update(at for at in turns if at != hit or at in conclusion)
+        return turns
+
+    def _add_passage(self, turns: list[int], floor: int) -> None:
+        work = self._work
+        work.add_episodes("history", turns, floor, work.entry_tokens)
+
+    def _offers(self, allowed: Mask, relevant: Mask) -> Iterator[int]:
         """By turns, the best hits and the latest of the thread. Routine wording waits."""
-        allowed, times = self._allowed & among, self._pool.column("time")
-        linked = sorted(self.thread.links, key=lambda at: (times[at], at), reverse=True)
+        times, links = self._pool.column("time"), self._thread.links
+        linked = sorted(links, key=lambda at: (times[at], at), reverse=True)
         offered: dict[int, set[int]] = {}
-        repeats: list[int] = []
-        for at in roundrobin(self._hits(allowed), self._story(linked, allowed)):
+        waiting: list[int] = []
+        for at in roundrobin(self._hits(allowed, relevant), self._story(linked, allowed)):
             if at in offered or self.is_about_another(at):
                 continue
-            words = set(terms(_DIGITS.sub(" ", self._pool.content(at).text[:400])).tolist())
+            words = wording(self._pool.content(at).text)
             latest = islice(reversed(offered.values()), _MAX_REPEATS // 2)
-            alike = sum(len(words & own) > _ALIKE * len(words | own) for own in latest)
-            if alike < _REPEATS or at in self.thread.links:
+            if sum(are_alike(words, own) for own in latest) < _REPEATS or at in links:
                 offered[at] = words
                 yield at
                 continue
-            repeats.append(at)
-            if len(repeats) > _MAX_REPEATS:
-                yield repeats.pop(0)
-        yield from repeats
+            waiting.append(at)
+            if len(waiting) > _MAX_REPEATS:
+                yield waiting.pop(0)
+        yield from waiting
 
-    def _hits(self, allowed: Mask) -> Iterator[int]:
-        pool, relevant = self._pool, allowed & self._ranking.relevant
+    def _hits(self, allowed: Mask, relevant: Mask) -> Iterator[int]:
+        pool = self._pool
         best = self._ranking.best(relevant, _MAX_CANDIDATES)
         if len(self._words) > 1:
             # Vectors see little in a record of many fields, though it holds every word asked for.
@@ -76,9 +159,9 @@ class History:
         for number, at in enumerate(pool.reading(best)):
             yield at
             if number < _FOLLOWED_HITS and is_spoken(content := pool.content(at)):
-                update = None if is_question(content.text) else _update(pool, at, allowed)
+                update = None if is_question(content.text) else self._update(at, allowed)
                 outcome = None if number else self._nearby(at, 1, "assistant")
-                others = (self._answer(at), update, outcome)
+                others = (self._answer(at), update, outcome if self._named.links else None)
                 yield from (other for other in others if other is not None and allowed[other])
 
     def _story(self, linked: list[int], allowed: Mask) -> Iterator[int]:
@@ -132,18 +215,18 @@ class History:
                 return True
         return False
 
-
-def _update(pool: Pool, at: int, allowed: Mask) -> int | None:
-    """The latest of the few later memories that speak of the same matter."""
-    memory = pool.memory(at)
-    if memory.deep is not None:
-        cosines = pool.best_chunk(vectors.cosines(pool, "deep", memory.deep[0]))
-        cosines *= vectors.refined(pool, memory.deep[0])
-    else:
-        (vector,) = quick_embedder().embed([memory.content.text[:800]])
-        cosines = pool.best_chunk(vectors.cosines(pool, "quick", vector))
-    times = pool.column("time")
-    later = np.flatnonzero(allowed & (times > times[at]) & (cosines >= _SAME_MATTER))
-    later = later[(pool.sessions[later] != pool.sessions[at]) | (pool.sessions[later] == 0)]
-    nearest = later[np.argsort(cosines[later])[-2:]]
-    return int(nearest[times[nearest].argmax()]) if len(nearest) else None
+    def _update(self, at: int, allowed: Mask) -> int | None:
+        """The latest of the few later memories that speak of the same matter."""
+        pool, calibrated = self._pool, self._work.query.calibrated
+        memory = pool.memory(at)
+        if memory.deep is not None:
+            cosines = pool.best_chunk(vectors.cosines(pool, "deep", memory.deep[0]))
+            cosines = calibrated("deep", cosines) * vectors.refined(pool, memory.deep[0])
+        else:
+            (vector,) = quick_embedder().embed([memory.content.text[:800]])
+            cosines = pool.best_chunk(vectors.cosines(pool, "quick", vector))
+        times = pool.column("time")
+        later = np.flatnonzero(allowed & (times > times[at]) & (cosines >= _SAME_MATTER))
+        later = later[(pool.sessions[later] != pool.sessions[at]) | (pool.sessions[later] == 0)]
+        nearest = later[np.argsort(cosines[later])[-2:]]
+        return int(nearest[times[nearest].argmax()]) if len(nearest) else None

@@ -25,7 +25,7 @@ EXAMPLES = (
 """A multilingual model knows these again in languages that the patterns below do not cover."""
 
 _SURE, _LIKELY = 0.72, 0.6
-_SHORT_WORDS = 12
+_SHORT_WORDS, _ANSWER_WORDS = 12, 7
 _SESSIONS_BACK = 8
 _OPEN_QUESTIONS = 2
 _TAIL = 3
@@ -63,7 +63,7 @@ def recap_share(query: Query, examples: Vectors | None) -> float:
         return 0
     likeness = 0.0
     if examples is not None and query.deep is not None:
-        likeness = float((examples @ query.deep).max())
+        likeness = float(query.calibrated("deep", examples @ query.deep).max())
     names_it = bool(_LAST_TIME.search(text))
     if likeness >= _SURE or (names_it and words <= _SHORT_WORDS and _WE_TALKED.search(text)):
         return 0.7
@@ -116,7 +116,8 @@ def open_questions(pool: Pool, among: Mask, query: Query) -> list[list[int]]:
     text = query.head.strip()
     if not 0 < count_words(text) <= _SHORT_WORDS or holds_question(text[-1]):
         return []
-    is_answer, said = bool(_ANSWER.search(fold(text))), set(terms(text).tolist())
+    is_answer = count_words(text) <= _ANSWER_WORDS and bool(_ANSWER.search(fold(text)))
+    said = set(terms(text).tolist())
     found = []
     for age, turns in enumerate(latest_sessions(pool, among, _SESSIONS_BACK)):
         tail = [at for at in turns[:-30:-1] if is_spoken(pool.content(at))][: _TAIL + 1]
@@ -126,6 +127,7 @@ def open_questions(pool: Pool, among: Mask, query: Query) -> list[list[int]]:
         shared = sum(len(said.intersection(terms(contents[n].text).tolist())) for n in asked)
         # "Anything else?" asks nothing, and a question with a reply may have been settled.
         is_open = asked[:1] == [0] and len(terms(contents[0].text)) > 3
-        if shared or (is_answer and (is_open or not age)) or (is_open and not query.min_relevance):
+        takes_it_up = shared > 0 and (is_answer or 2 * shared >= len(said))
+        if takes_it_up or (is_answer and bool(asked) and (is_open or not age)):
             found.append((min(shared, 2) + is_open - age / 4, tail))
     return [tail for _, tail in sorted(found, reverse=True)[:_OPEN_QUESTIONS]]

@@ -42,7 +42,10 @@ or filed elsewhere.
 """
 CONTENDING = ("current", "merged", "superseded", "unsure")
 RULINGS = ("deleted", "overruled", "refiled")
-FILING = ("path", "placed", "kind", "subject", "expires", "metadata", "stands", "restored")
+FILING = (
+    *("path", "placed", "kind", "subject", "expires", "metadata"),
+    *("stands", "confirmed_by", "restored"),
+)
 """What a person may set on a dreamt note without making it their own."""
 ASSISTANT = "Assistant"
 """The speaker of a decision that an agent recorded as its own."""
@@ -142,6 +145,8 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """When a passing state or a dated plan is over. From then on, only a search shows it."""
     stands: bool | None = None
     """Whether a person or an agent made it stand, or stop standing."""
+    confirmed_by: str | None = None
+    """The person who confirmed this very text. It is empty if they have no name."""
     retired: tuple[str, ...] = ()
     """The ids of what it had superseded when a person rewrote it. They stay superseded."""
     verdicts: dict[str, Verdict] = {}

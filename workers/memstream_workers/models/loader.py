@@ -5,7 +5,9 @@ import logging
 from contextlib import suppress
 
 from memstream.errors import Unavailable
+from memstream_workers.models.calibration import calibration_of
 from memstream_workers.models.deep import DeepModel, load_deep_model, needs_download
+from memstream_workers.ranking.calibration import DEFAULT, Calibration
 from memstream_workers.support import metrics
 from memstream_workers.support.threads import in_daemon
 
@@ -20,6 +22,7 @@ class ModelLoader:
         self.id = id_
         """That of its vectors, or None if the deep lane is off."""
         self.loaded: DeepModel | None = None
+        self.calibration = DEFAULT
         self.problem: str | None = None
         """Why the last attempt failed."""
         self._tried = asyncio.Event()
@@ -32,7 +35,7 @@ class ModelLoader:
         """Returns once the model is loaded. Raises SetupError if it never can be."""
         while self.enabled and self.loaded is None:
             try:
-                self.loaded = await in_daemon(lambda: load_deep_model(self.name))
+                self.calibration, self.loaded = await in_daemon(self._load)
                 self.problem = None
             except Unavailable as error:
                 self.problem = str(error)
@@ -41,6 +44,10 @@ class ModelLoader:
                 await asyncio.sleep(_RETRY_S)
         metrics.DEEP_MODEL_UP.set(self.loaded is not None)
         self._tried.set()
+
+    def _load(self) -> tuple[Calibration, DeepModel]:
+        model = load_deep_model(self.name)
+        return calibration_of(model), model
 
     async def tried(self, timeout_s: float) -> None:
         """Wait for the first attempt to end, unless it has to download."""

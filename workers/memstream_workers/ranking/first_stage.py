@@ -9,11 +9,12 @@ import numpy as np
 
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.index.columns import Floats, Ints, Mask
-from memstream_workers.ranking import vectors
+from memstream_workers.ranking import relevance, vectors
 from memstream_workers.ranking.keywords import Keywords, holders
 from memstream_workers.ranking.people import named_actors, wanted_role
 from memstream_workers.ranking.pool import STEPS, Pool
 from memstream_workers.ranking.query import Query
+from memstream_workers.text import cues
 from memstream_workers.text.identifiers import identifiers
 from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import Terms, query_terms
@@ -43,6 +44,9 @@ QUESTION_WORDS = 25
 BM25_NOISE, COSINE_NOISE = 0.5, 0.03
 """Differences smaller than these are not blown up by standardising."""
 
+_QUICK_TRUST = 0.75
+_FOR_IDENTIFIERS, _FOR_RECALLING = 0.6, 0.12
+_FOR_PREFERENCES = {"actor": 0.3, "time": 0.2}
 _DAY_S = 86400
 _PRIOR_MEMORIES = 4
 _MOST_HOLDERS_READ = 2000
@@ -81,7 +85,8 @@ class FirstStage:
 
         bm25, held = pool.best_chunk(self.keywords.chunk_scores()), pool.best_chunk(self.coverage)
         self._by_keywords = KEYWORDS * _Scale(bm25, BM25_NOISE)(bm25) + ALL_KEYWORDS * held**2
-        self._by_session = self._terse * SESSION * _session_scores(pool, self.keywords)
+        self._session_bm25 = self.keywords.session_scores()
+        self._by_session = self._terse * SESSION * _session_scores(pool, self._session_bm25)
         self._quick = self._deep = vectors.cosines(pool, "quick", self.quick_vector)
         if query.deep is not None and self.refined.any():
             self._deep = vectors.cosines(pool, "deep", query.deep)
@@ -154,21 +159,34 @@ class FirstStage:
         return scale
 
     def meaning(self, chunks: Ints | slice = _ALL) -> Floats:
-        """These chunks' cosines: the deep one where there is one, and otherwise the quick."""
-        if self._deep is self._quick or self.refined.all():
-            return self._deep[chunks]
+        """These chunks' calibrated cosines: the deep one where there is one, or else the quick."""
+        calibrated = self._query.calibrated
+        if self._deep is self._quick:
+            return calibrated("quick", self._quick[chunks])
+        deep = calibrated("deep", self._deep[chunks])
+        if self.refined.all():
+            return deep
         refined = np.r_[self.refined, self.refined[self._pool.further_owners]]
-        return np.where(refined[chunks], self._deep[chunks], self._quick[chunks])
+        return np.where(refined[chunks], deep, calibrated("quick", self._quick[chunks]))
 
     def chunk_merit(self, chunks: Ints) -> Floats:
         """What orders the chunks of one memory."""
         return 2 * self.coverage[chunks] + self.meaning(chunks)
 
-    def relevance(self) -> Floats:
-        """From 0 to 1. Either a near meaning or the keywords is enough for a fair value."""
-        unlike = np.clip((0.9 - self.meaning()) / 0.8, 0, 1)
-        relevance = self._pool.best_chunk(1 - unlike * (1 - 0.6 * self.coverage))
-        return np.maximum(relevance, 0.9 * self.exact) if self.exact.any() else relevance
+    def margin(self) -> Floats:
+        """By how much each memory's evidence exceeds its bar. `relevance` defines both."""
+        pool, query = self._pool, self._query
+        held, rarity = pool.best_chunk(self.coverage), float(self.keywords.idf.sum())
+        evidence = relevance.keyword_evidence(held, rarity, self._session_bm25.take(pool.sessions))
+        trust = np.where(self.refined, np.float32(1), np.float32(_QUICK_TRUST))
+        evidence += trust * pool.best_chunk(self.meaning()) + _FOR_IDENTIFIERS * self.exact
+        # A query that asks about someone, or some time, needs less of a match with what is theirs.
+        for name in filter(self._preferences.__contains__, _FOR_PREFERENCES):
+            evidence += _FOR_PREFERENCES[name] * self.focus * self._preferences[name][1]
+        if self.focus == 1 and cues.asks_to_recall(query.head):
+            evidence += _FOR_RECALLING
+        margin: Floats = evidence - relevance.bar(len(pool))
+        return margin
 
 
 class _Scale:
@@ -219,9 +237,8 @@ def _mean_turn_chars(pool: Pool) -> float:
     return float(sizes.mean())
 
 
-def _session_scores(pool: Pool, keywords: Keywords) -> Floats:
+def _session_scores(pool: Pool, scores: Floats) -> Floats:
     """For each memory, how well its session matches as a whole. Zero outside a session."""
-    scores = keywords.session_scores()
     inside = scores.take(pool.sessions)
     scores = _Scale(inside[pool.sessions > 0], BM25_NOISE)(scores)
     scores[0] = 0
@@ -232,7 +249,8 @@ def _by_or_about(pool: Pool, actors: list[str]) -> Floats:
     about = Keywords(pool, np.unique(query_terms(" ".join(actors)))).holding_any()
     # Where nobody is the speaker, as in a note, the name in the text is all there is to go by.
     by: Mask = pool.labelled("actor", actors) | (about & pool.labelled("actor", [None]))
-    return np.maximum(by, about * np.float32(MENTION))
+    degree: Floats = np.maximum(by, about * np.float32(MENTION))
+    return degree
 
 
 def _fading(query: Query, times: Floats) -> Floats:

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from memstream_workers.domain.memory import Memory, Vectors
+from memstream_workers.index.bodies import VectorKind
+from memstream_workers.index.columns import Floats
+from memstream_workers.ranking.calibration import DEFAULT, QUICK, Calibration
 
 _HEAD_CHARS = 4000
 
@@ -40,6 +43,8 @@ class Query:
     half_life_s: float | None = None
     deep: Vectors | None = None
     """The text's vector, from the model that made the memories' vectors."""
+    calibration: Calibration = DEFAULT
+    """That model's."""
     clock: float = field(default_factory=time.time)
     """The wall clock, which decides what has expired."""
     zone: tzinfo = UTC
@@ -49,6 +54,9 @@ class Query:
     def head(self) -> str:
         """As much of the text as is read."""
         return self.text[:_HEAD_CHARS]
+
+    def calibrated(self, kind: VectorKind, cosines: Floats) -> Floats:
+        return (self.calibration if kind == "deep" else QUICK)(cosines)
 
     def at_any_time(self) -> "Query":
         return replace(self, since=None, until=None)

@@ -16,6 +16,7 @@ from memstream_workers.ranking.feedback import feedback_signal
 from memstream_workers.ranking.first_stage import FirstStage, summed
 from memstream_workers.ranking.pool import Pool, content_filter
 from memstream_workers.ranking.query import Query, Ranked
+from memstream_workers.ranking.relevance import relevance_of
 from memstream_workers.ranking.rescoring import SIZE, WEIGHTS, Shortlist, Weights
 from memstream_workers.ranking.threads import Thread
 from memstream_workers.ranking.vectors import nearest_hot
@@ -50,6 +51,8 @@ class Ranking:
         self.thread = Thread.of_question(pool, query.text)
         self.shortlist: Shortlist | None = None
         self.relevance: Floats = np.zeros(len(pool), np.float32)
+        self.margin: Floats = np.full(len(pool), -1, np.float32)
+        """What each memory's own text makes of its relevance, before links and echoes."""
         self._first = FirstStage(pool, query) if query.text.strip() and len(pool) else None
         self._earned = self._total = self._first.total if self._first else pool.column("time")
         self._signals: dict[str, dict[int, float]] = {}
@@ -107,7 +110,8 @@ class Ranking:
             for name, part in parts.items():
                 self._signals[name] = dict(zip(listed.tolist(), part.tolist(), strict=True))
 
-        self.relevance, linked = first.relevance(), self.thread.strengths()
+        self.margin, linked = first.margin(), self.thread.strengths()
+        self.relevance = relevance_of(self.margin)
         judged = self._top(pool.column("judged"), earned, _MOST_JUDGED)
         own, best_own = earned[judged], max(float(earned.max()), 1)
         for at, strength in linked.items():
@@ -171,6 +175,11 @@ class Ranking:
             signals={name: float(part) for name, part in signals.items() if part},
             via=link.via if link and len(link.via) > 1 else (),
         )
+
+    def meaning(self, chunks: Ints | Sequence[int]) -> Floats:
+        """These chunks' calibrated cosines with the query."""
+        at = np.asarray(chunks, np.intp)
+        return self._first.meaning(at) if self._first else np.zeros(len(at), np.float32)
 
     def passage(self, at: int) -> Span:
         """The memory's chunk that matches best."""

@@ -33,6 +33,30 @@ _PRESENT = re.compile(
     r"|(?:do|does) .{0,200} have)\b",
     re.IGNORECASE,
 )
+_RECALLING = re.compile(
+    r"\b(?:(?:wh\w+|how)\b[^.?!]{0,60}\b(?:my|our|(?:did|was|were|have|had) (?:i|we|you))"
+    r"|(?<!how )(?:do|am|are) (?:i|we)|(?:did|have) (?:i|we)|remind me|about me"
+    r"|(?:i|we|you) (?:told|said|gave|mentioned|suggested|recommended|discussed|decided|agreed))\b",
+    re.IGNORECASE,
+)
+_SETTLES = re.compile(
+    r"\b(?:decid\w+|decision|settled?|agreed?|go(?:ing)? with|let's (?:say|use|keep|do)|from now on"
+    r"|going forward|rule|policy|convention|principle|always|never|must|only|instead|final(?:ly)?"
+    r"|turn(?:s|ed) out|root cause|the fix|in short|to (?:sum|recap)\w*|so we|we want|i want"
+    r"|siempre|nunca|sempre|acord\w+|toujours|jamais|décid\w+|immer|nie(?:mals)?|entschied\w*"
+    r"|всегда|никогда|решили|договорились)\b|决定|以后|一律|必须|就用|決め|必ず",
+    re.IGNORECASE,
+)
+
+
+def settles(text: str) -> float:
+    """From 0 to 1, how much the text is worded like a decision or a finding."""
+    return min(1.0, len({word.lower() for word in _SETTLES.findall(text)}) / 2)
+
+
+def asks_to_recall(query: str) -> bool:
+    """As "Where do I work?" and "What did you suggest?" do, unlike "How do I boil an egg?"."""
+    return bool(_RECALLING.search(query))
 
 
 def asks_when(query: str) -> bool:

@@ -92,7 +92,8 @@ function card(note, view) {
   const open = named && here().show;
   async function flip() {
     const { id, version, standing } = note;
-    await post("notes/update", { scope: view.scope, id, version, standing: !standing });
+    const change = standing ? { standing: false } : { confirmed_by: "" };
+    await post("notes/update", { scope: view.scope, id, version, ...change });
     announce(standing ? "The note is topical now." : "The note now leads every prompt.");
   }
   const toggle = (label, show) =>

@@ -9,7 +9,7 @@ import { addressForm, empty, link, shown } from "./ui.js";
 
 const PAGE = 20;
 const MAX_HITS = 1000;
-const RELEVANT = 0.25;
+const RELEVANT = 0.3;
 
 const SIGNALS = {
   keywords: "Shares words with the query",

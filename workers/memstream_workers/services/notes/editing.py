@@ -44,6 +44,18 @@ def _expiry(ttl: timedelta | None) -> float | None:
     return None if ttl is None else time.time() + ttl.total_seconds()
 
 
+def _stands(request: AddNote | UpdateNote, before: bool | None) -> bool | None:
+    if request.standing is not None:
+        return request.standing
+    return True if request.confirmed_by is not None else before
+
+
+def _confirmer(request: UpdateNote, old: Statement) -> str | None:
+    """Nobody has confirmed a new text, which an agent may have written."""
+    is_kept = request.text in (None, old.shown) and request.standing is not False
+    return old.confirmed_by if request.confirmed_by is None and is_kept else request.confirmed_by
+
+
 async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, reader: Reader) -> Note:
     snapshot = await read_notes(scopes, scope)
     reading = await asyncio.to_thread(read_whole, reader, request.text)
@@ -54,6 +66,7 @@ async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, read
     kinds = [kind] if request.kind else [kind, *get_args(NoteKind)]
     extras = [each for each in (request.ttl, request.metadata) if each]
     extras += [] if request.standing is None else [{"standing": request.standing}]
+    extras += [] if request.confirmed_by is None else [{"confirmed_by": request.confirmed_by}]
     for attempt in count():
         named = ([request.text, request.path, request.subject, k, attempt, *extras] for k in kinds)
         note_id, *others = ("note-" + digest(repr(each).encode(), 10) for each in named)
@@ -74,7 +87,8 @@ async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, read
         placed=request.path is not None,
         expires=_expiry(request.ttl),
         metadata=request.metadata or {},
-        stands=request.standing,
+        stands=_stands(request, None),
+        confirmed_by=request.confirmed_by,
     )
     note = replace(note, evidence=tuple(grounds_of(Said.of(note))))
     note = tree.arrange([*snapshot.statements.values(), note])[-1]
@@ -97,7 +111,8 @@ async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
             subject=request.subject or old.subject,
             expires=_expiry(request.ttl) or old.expires,
             metadata=old.metadata if request.metadata is None else request.metadata,
-            stands=old.stands if request.standing is None else request.standing,
+            stands=_stands(request, old.stands),
+            confirmed_by=_confirmer(request, old),
             revision=old.revision + 1,
             change=uuid.uuid4().hex,
         )

@@ -6,10 +6,12 @@ from typing import Any
 
 from memstream import wire
 from memstream.times import from_epoch
+from memstream_workers.context.builder import Part
 from memstream_workers.domain import importance
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.ranking.query import Ranked
+from memstream_workers.services.read.notes import grounds_of, later_ids
 from memstream_workers.text.escapes import readable
 
 
@@ -35,6 +37,30 @@ def _readable_fields(scope: Scope, stored: Memory, span: tuple[int, int] | None)
     return fields | {"text": readable(stored.content, fields["text"])}
 
 
+def part(scopes: Sequence[Scope], built: Part, *, explain: bool) -> wire.Part:
+    tag, text = built.entry.tag, built.entry.text
+    if tag == "wishes" or tag == "standing":
+        shown = wire.Part(section="notes", text=text, lead=tag)
+    else:
+        shown = wire.Part(section=tag, text=text)
+    shown.mark = built.entry.mark
+    if built.source is None:
+        return shown
+    index, stored = built.source
+    about: dict[str, Any] = {
+        "id": stored.content.id,
+        "scope": scopes[index].name,
+        "layer": stored.header.layer,
+        "kind": stored.content.kind,
+        "session": stored.content.session,
+        "time": from_epoch(stored.time),
+        "relevance": built.relevance,
+    }
+    if explain and stored.header.layer == "note":
+        about |= {"standing": built.stands, "grounds": grounds_of(stored)}
+    return shown.model_copy(update=about)
+
+
 def _fields(scope: Scope, stored: Memory, span: tuple[int, int] | None) -> dict[str, Any]:
     header, content, length = stored.header, stored.content, len(stored.content.text)
     start, end = (min(edge, length) for edge in span or (0, length))
@@ -57,5 +83,6 @@ def _fields(scope: Scope, stored: Memory, span: tuple[int, int] | None) -> dict[
         "layer": header.layer,
         "length": length,
         "version": header.digest if header.layer == "episode" else None,
+        "later": later_ids(stored),
         "passage": None if (start, end) == (0, length) else (start, max(start, end)),
     }

@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TypeVar
 
@@ -13,9 +13,9 @@ import numpy as np
 from more_itertools import flatten
 
 from memstream import wire
-from memstream.times import from_epoch
-from memstream_workers.context import recap
-from memstream_workers.context.builder import BuiltContext, Part, build_context
+from memstream_workers.context import domains, recap
+from memstream_workers.context.brief import Brief
+from memstream_workers.context.builder import BuiltContext, build_context
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory, Vectors
@@ -23,7 +23,7 @@ from memstream_workers.index.index import Index
 from memstream_workers.index.sessions import around
 from memstream_workers.models.loader import ModelLoader
 from memstream_workers.models.rerank import CANDIDATES, Reranker
-from memstream_workers.ranking.query import Query
+from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.ranking import rank
 from memstream_workers.ranking.timeline import timeline
 from memstream_workers.scopes.directory import Directory
@@ -33,7 +33,7 @@ from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.cursors import from_cursor
-from memstream_workers.services.read import present, queries
+from memstream_workers.services.read import notes, present, queries
 from memstream_workers.services.write.touches import Touches
 from memstream_workers.support import metrics
 
@@ -49,7 +49,7 @@ class Recall:
     touches: Touches
     model: ModelLoader
     reranker: Reranker | None = None
-    _examples: Vectors | None = None
+    _fixed: dict[tuple[str, ...], Vectors] = field(default_factory=dict)
 
     async def read(
         self,
@@ -73,14 +73,14 @@ class Recall:
 
     def embedded(self, query: Query) -> Callable[[], Query]:
         """The query with its deep vector, worked out by the first thread to ask."""
-        model = self.model.loaded
+        model, calibration = self.model.loaded, self.model.calibration
 
         @cache
         def embedded() -> Query:
             if model is None or not query.text.strip():
                 return query
             try:
-                return replace(query, deep=model.embed_query(query.text))
+                return replace(query, deep=model.embed_query(query.text), calibration=calibration)
             except Exception:  # Keywords and quick vectors still answer.
                 metrics.ERRORS.labels("embedding").inc()
                 return query
@@ -98,19 +98,25 @@ class Recall:
         query = self.embedded(
             replace(asked, limit=max(asked.limit, CANDIDATES)) if reranker else asked
         )
+
+        def find(indexes: list[Index]) -> tuple[list[Ranked], dict[int, set[str]]]:
+            ranked = notes.with_later_notes(indexes, query(), rank(indexes, query()))
+            noted = {each.index for each in ranked if each.memory.header.layer == "note"}
+            explained = noted if request.explain else ()
+            return ranked, {n: notes.standing_ids(indexes[n], asked) for n in explained}
+
         with metrics.SEARCH_LATENCY.time():
-            ranked, status = await self.read(
-                scopes,
-                request.after,
-                lambda indexes: rank(indexes, query()),
-            )
+            (ranked, standing), status = await self.read(scopes, request.after, find)
             if reranker:
                 ranked = await asyncio.to_thread(reranker.reorder, asked.text, ranked)
-                del ranked[asked.limit :]
+                ranked = notes.later_first(ranked, asked.limit)
         self.touches.note((scopes[each.index], each.memory) for each in ranked)
         hits = [present.hit(scopes[each.index], each, explain=request.explain) for each in ranked]
-        for hit, each in zip(hits, ranked, strict=True):
-            hit.via = list(each.via) if request.explain and each.via else None
+        for hit, each in zip(hits, ranked, strict=True) if request.explain else ():
+            hit.via = list(each.via) or None
+            if hit.layer == "note":
+                hit.standing = hit.id in standing[each.index]
+                hit.grounds = notes.grounds_of(each.memory)
         return wire.SearchResult(hits=hits, **dict(status))
 
     async def context(self, caller: Caller, request: wire.ContextRequest) -> wire.Context:
@@ -119,15 +125,18 @@ class Recall:
         query = self.embedded(queries.of_context(request))
 
         def build(indexes: list[Index]) -> BuiltContext:
-            return build_context(
-                indexes,
-                query(),
-                session=request.session,
+            brief = Brief(
                 max_tokens=request.max_tokens,
-                environment=request.environment,
+                session=request.session,
+                user=request.user,
+                environment=request.environment or {},
                 shares={names.index(name): part for name, part in (request.shares or {}).items()},
-                recap_examples=self._recap_examples(),
+                omit=request.omit,
+                seen=request.seen,
+                recap_examples=self._vectors_of(recap.EXAMPLES),
+                domains=self._vectors_of(domains.DOMAINS),
             )
+            return build_context(indexes, query(), brief)
 
         built, status = await self.read(scopes, request.after, build)
         shown = [(scopes[index], memory) for index, memory in built.sources]
@@ -140,16 +149,17 @@ class Recall:
             text=built.text,
             tokens=built.tokens,
             sources=sources,
-            parts=[_part(scopes, part) for part in built.parts],
+            parts=[present.part(scopes, part, explain=request.explain) for part in built.parts],
             omitted_constraints=built.omitted_constraints,
             **dict(status),
         )
 
-    def _recap_examples(self) -> Vectors | None:
-        if self._examples is None and (model := self.model.loaded) is not None:
+    def _vectors_of(self, texts: tuple[str, ...]) -> Vectors | None:
+        """Of fixed texts of our own, once the model is there."""
+        if texts not in self._fixed and (model := self.model.loaded) is not None:
             with suppress(Exception):  # As in `embedded`, which counts the failure.
-                self._examples = np.stack([model.embed_query(text) for text in recap.EXAMPLES])
-        return self._examples
+                self._fixed[texts] = np.stack([model.embed_query(text) for text in texts])
+        return self._fixed.get(texts)
 
     async def timeline(self, caller: Caller, request: wire.TimelineRequest) -> wire.Timeline:
         """As with a session, reading it does not make its memories hot."""
@@ -176,17 +186,21 @@ class Recall:
         scope = caller.scope(request.scope, "read")
         wanted = [identity.memory_key(id_) for id_ in dict.fromkeys(request.ids)]
 
-        def pick(indexes: list[Index]) -> tuple[list[Memory], list[Memory]]:
+        def pick(indexes: list[Index]) -> tuple[list[Memory], list[Memory], list[Memory]]:
             asked, now = _shown(indexes[0], wanted), time.time()
-            if not request.around:
-                return asked, asked
-            near = (around(indexes[0], memory, request.around, clock=now) for memory in asked)
-            return asked, list({memory.header.key: memory for memory in flatten(near)}.values())
+            later = flatten(notes.later_notes(indexes[0], memory) for memory in asked)
+            brought = {m.header.key: m for m in later if m.header.key not in wanted}
+            found = asked
+            if request.around:
+                near = (around(indexes[0], memory, request.around, clock=now) for memory in asked)
+                found = list({memory.header.key: memory for memory in flatten(near)}.values())
+            return asked, found, list(brought.values())
 
-        (asked, found), status = await self.read([scope], request.after, pick)
+        (asked, found, brought), status = await self.read([scope], request.after, pick)
         self.touches.note((scope, memory) for memory in asked)
         span = request.start, sys.maxsize if request.end is None else request.end
         memories = [present.memory(scope, memory, span) for memory in found]
+        memories += [present.memory(scope, memory) for memory in brought]
         return wire.FetchResult(memories=memories, **dict(status))
 
     async def by_keys(
@@ -198,20 +212,3 @@ class Recall:
 def _shown(index: Index, keys: Sequence[str]) -> list[Memory]:
     searched = (memory for memory in index.get(keys) if memory.header.layer in ("episode", "note"))
     return [memory for memory in searched if memory.header.shown(time.time())]
-
-
-def _part(scopes: Sequence[Scope], part: Part) -> wire.Part:
-    if part.source is None:
-        return wire.Part(section=part.section, text=part.text)
-    index, memory = part.source
-    return wire.Part(
-        section=part.section,
-        text=part.text,
-        id=memory.content.id,
-        scope=scopes[index].name,
-        layer=memory.header.layer,
-        kind=memory.content.kind,
-        session=memory.content.session,
-        time=from_epoch(memory.time),
-        relevance=part.relevance,
-    )

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from more_itertools import chunked
 
 from memstream.errors import Unavailable
+from memstream_workers.domain import importance
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.records import Touch
@@ -30,7 +31,9 @@ class Touches:
         before = time.time() - self._every_s
         for scope, memory in returned:
             header = memory.header
-            if header.layer == "episode" and (memory.tier == "cold" or header.touched <= before):
+            # A topical note sinks unless it is used.
+            ages = header.layer == "episode" or header.importance < importance.STANDING
+            if ages and (memory.tier == "cold" or header.touched <= before):
                 self._pending.setdefault(scope, set()).add(header.key)
         if self._pending and (self._sender is None or self._sender.done()):
             self._sender = asyncio.create_task(self._send())

@@ -1,0 +1,92 @@
+"""The notes that bear on a message."""
+
+import numpy as np
+
+from memstream_workers.context import domains
+from memstream_workers.context.history import History
+from memstream_workers.context.work import Work
+from memstream_workers.domain import importance
+from memstream_workers.index.columns import Mask
+from memstream_workers.ranking import vectors
+from memstream_workers.ranking.relevance import bar, relevance_of
+from memstream_workers.text.quick import quick_embedder
+
+_MAX_NOTES = 2000
+_TASTES = ("preference", "constraint", "fact")
+_QUICK, _DOMAIN = 0.4, 0.4
+_CLEARLY, _LEAST, _RANGE = 0.25, 0.2, 0.6
+"""The evidence that the best note needs, that any other does, and how far it may lie behind."""
+_LENIENCE = 1 / 3
+"""The part of the floor that is enough where leaving a note out costs more than showing it."""
+_SUNKEN = 0.5
+"""The part of its relevance that counts for a note's rank once it has sunk all the way."""
+
+
+def weigh_tastes(work: Work) -> None:
+    """Raise the relevance of the notes on what a request is about.
+
+    A request seldom sounds like the taste that it should heed. So once one note is clearly on its
+    subject, the others there need much less of a match than anything else does.
+    """
+    pool, query, anchors = work.pool, work.query, work.brief.domains
+    places = np.array([at for at, s in work.notes.statements.items() if s.kind in _TASTES], int)
+    places = places[vectors.refined(pool, query.deep)[places]]
+    if anchors is None or query.deep is None or not len(places) or work.message.recalls:
+        return
+    asked = query.calibrated("deep", anchors @ query.deep)
+    said = query.calibrated("deep", vectors.chunk_vectors(pool, "deep", places) @ anchors.T)
+    (quick,) = quick_embedder().embed([query.head])
+    evidence = work.ranking.margin[places] + bar(len(pool))
+    evidence += _QUICK * vectors.exact_cosines(pool, "quick", quick, places)
+    evidence += _DOMAIN * domains.shared(asked, said)
+    if domains.is_personal(asked) and evidence.max() >= _CLEARLY:
+        least = max(_LEAST, evidence.max() - _RANGE)
+        heeded = relevance_of((evidence - least) / 2)
+        work.relevance[places] = np.maximum(work.relevance[places], heeded)
+
+
+def warnings(work: Work) -> list[int]:
+    """The notes about safety that may bear on the message, the likeliest first."""
+    notes = work.notes
+    found = [
+        at
+        for at, note in notes.statements.items()
+        if "safety" in note.grounds and work.relevance[at] >= _LENIENCE * work.min_relevance
+        if (work.wanted_notes[at] or at in notes.standing) and not _is_unwanted(work, at)
+    ]
+    return sorted(found, key=lambda at: -work.relevance[at])
+
+
+def bearing_notes(work: Work, history: History, among: Mask | None = None) -> list[int]:
+    """The best first. They may be standing ones, for which the standing part had no room.
+
+    `among` is a scope that has a share of the budget. With no message, the profile is all there is.
+    """
+    if work.message.is_small_talk and work.min_relevance:
+        return []
+    if work.message.is_blank and work.min_relevance:
+        return [at for at in work.notes.standing if among is None or among[at]]
+    wanted = work.wanted_notes.copy()
+    wanted[work.notes.standing] = True
+    least = work.min_relevance if among is None else _LENIENCE * work.min_relevance
+    wanted &= (work.relevance >= least) & (True if among is None else among)
+    best = work.ranking.best(wanted, _MAX_NOTES)
+    best = [at for at in best if not (_is_unwanted(work, at) or history.is_about_another(at))]
+    if work.message.is_blank:
+        return best
+    afloat = np.array([_afloat(work, at) for at in best])
+    merit = work.relevance[best] * (_SUNKEN + (1 - _SUNKEN) * afloat)
+    return [best[n] for n in np.argsort(-merit, kind="stable")]
+
+
+def _afloat(work: Work, at: int) -> float:
+    """From 1 for a note that is fresh or stands, to 0 for one long unused."""
+    weight = importance.current(work.pool.header(at), work.query.clock)
+    return min(1.0, weight / importance.ORDINARY)
+
+
+def _is_unwanted(work: Work, at: int) -> bool:
+    """It is over, or was said in a session that the caller has before it."""
+    said = work.notes.sources[at]
+    is_known = "this_session" in work.brief.omit and bool(said) and work.current[said].all()
+    return bool(work.over[at] or is_known)
