@@ -26,13 +26,17 @@ def read(story: Path) -> tuple[list[Line], list[Line]]:
         return _START + timedelta(days=rng.randrange(70), minutes=rng.randrange(480))
 
     sessions = [(some_day(), turns) for turns in routine.sessions(kind, language, rng)]
-    asked = []
+    asked: list[list[str]] = []
     for line in lines:
         mark, text = line[0], line[2:].strip()
         if mark == "=":
             sessions.append((datetime.fromisoformat(f"{text}T10:00Z"), []))
         elif mark == "?":
             asked.append(text.split(" => "))
+        elif mark == "0":
+            asked.append([text])
+        elif mark == "*":
+            sessions[-1][1].extend(routine.digression(rng))
         elif mark == "~":
             stated, *question = text.split(" => ")
             advice = routine.ADVICE.format(thing="that")
@@ -42,13 +46,19 @@ def read(story: Path) -> tuple[list[Line], list[Line]]:
             sessions[-1][1].append((mark, text))
     common = {"scope": story.stem, "session": "today", "now": _NOW.isoformat()}
     common |= {"max_tokens": int(budget[0])} if budget else {}
-    questions = [common | {"query": query, "facts": facts.split(" ; ")} for query, facts in asked]
+    questions = [common | {"query": query} | _labels(*facts) for query, *facts in asked]
     events = [
         {"scope": story.stem, "session": f"s{number}"} | event
         for number, (start, turns) in enumerate(sorted(sessions))
         for event in _events(start, turns, rng)
     ]
     return events, questions
+
+
+def _labels(facts: str | None = None) -> Line:
+    if facts is None:
+        return {"unrelated": True}
+    return {"facts": [fact.split(" | ") for fact in facts.split(" ; ")]}
 
 
 def _events(start: datetime, turns: list[routine.Turn], rng: random.Random) -> list[Line]:
@@ -68,6 +78,7 @@ def write(part: str, target: Path) -> None:
     sets: dict[tuple[str, str], list[Line]] = {}
     for story in sorted((Path(__file__).parent / part).glob("*.txt")):
         name = "preferences" if story.stem.startswith("preferences") else "histories"
+        name = story.stem if story.stem in ("team", "preferences-40") else name
         for file, lines in zip(("events", "contexts"), read(story), strict=True):
             sets.setdefault((name, file), []).extend(lines)
     for (name, file), lines in sets.items():

@@ -2,6 +2,7 @@
 
 import json
 import random
+from pathlib import Path
 from typing import Any
 
 Turn = tuple[str, str]
@@ -73,6 +74,13 @@ ADVICE = (
     "first, and after that I can suggest books, places to visit, or a plan for going deeper into "
     "{thing}, depending on how much time you have and what you enjoy most."
 )
+
+
+_DIGRESSIONS = Path(__file__).with_name("digressions.txt").read_text(encoding="utf-8").splitlines()
+
+
+def digression(rng: random.Random) -> list[Turn]:
+    return list(zip("ua", rng.choice(_DIGRESSIONS).split(" => "), strict=True))
 
 
 def sessions(kind: str, language: str, rng: random.Random) -> list[list[Turn]]:

@@ -166,16 +166,25 @@ def _recall_report(score: "Score", limit: int) -> str:
         f"{score.name}: {score.questions:,} questions, model {score.model or 'none'}",
         f"  {f'recall@{limit}':<34}{score.recall:5.1f}",
         *(f"  {f'evidence in a context of {k}':<34}{v:5.1f}" for k, v in score.contexts.items()),
+        *(f"  {name:<34}{share:5.1f}" for name, share in score.waste.items()),
         f"  {'search p50':<34}{score.search_p50_ms:5.1f} ms",
     ]
     return "\n".join(lines)
 
 
 def _context_report(score: "ContextScore") -> str:
-    lines = [
-        f"{score.name}: {score.contexts:,} contexts, of {score.mean_tokens:,} tokens on average",
-        f"  {'contexts that hold every fact':<34}{score.complete:5.1f}",
-        f"  {'facts held':<34}{score.facts:5.1f}",
-        *(f"  {query[:60]!r} lacks {', '.join(map(repr, facts))}" for query, facts in score.misses),
-    ]
+    lines = [f"{score.name}: {score.contexts + score.unrelated:,} contexts"]
+    if score.contexts:
+        lines += [
+            f"  {'contexts that hold every fact':<34}{score.complete:5.1f}",
+            f"  {'facts held':<34}{score.facts:5.1f}",
+            f"  {'tokens in each':<34}{score.mean_tokens:5,}",
+            f"  {'of those, wasted':<34}{score.mean_wasted_tokens:5,}",
+        ]
+    if score.unrelated:
+        lines += [
+            f"  {'unrelated messages that got any':<34}{score.spoke:5.1f} (of {score.unrelated:,})",
+            f"  {'tokens wasted on each':<34}{score.unrelated_wasted_tokens:5,}",
+        ]
+    lines += [f"  {q[:60]!r} lacks {', '.join(map(repr, facts))}" for q, facts in score.misses]
     return "\n".join(lines)

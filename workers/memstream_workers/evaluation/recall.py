@@ -3,7 +3,7 @@
 import statistics
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -55,11 +55,25 @@ class Question(BaseModel):
         return len(wanted & {sessions.get((self.scope, id_)) for id_ in ids}) / len(wanted)
 
 
+class _Item(BaseModel):
+    """As `histories.Item`, as far as a context is scored by it."""
+
+    scope: Name
+    stated_by: list[Name]
+    ended_by: list[Name] = []
+
+    def is_stale(self, scope: str, ids: set[str]) -> bool:
+        """Whether these episodes tell of it without its ending."""
+        is_told = scope == self.scope and not ids.isdisjoint(self.stated_by)
+        return is_told and bool(self.ended_by) and ids.isdisjoint(self.ended_by)
+
+
 @dataclass(frozen=True)
 class LabelledSet:
     name: str
     events: list[Event]
     questions: list[Question]
+    items: Sequence[_Item] = ()
 
     def sessions(self) -> dict[tuple[str, str], str | None]:
         """By scope and id."""
@@ -73,6 +87,8 @@ class Score:
     questions: int
     recall: float
     contexts: dict[str, float]
+    waste: dict[str, float]
+    """Percentages, for the contexts that may hold both episodes and notes."""
     search_p50_ms: float
 
 
@@ -81,8 +97,14 @@ def find_sets(folder: Path) -> list[LabelledSet]:
     if not (folders := folders_with(folder, FILE)):
         raise InvalidInput(f"{folder} holds no {FILE}, and neither does any folder in it")
     return [
-        LabelledSet(each.resolve().name, *read_labelled(each, FILE, Question)) for each in folders
+        LabelledSet(each.resolve().name, *read_labelled(each, FILE, Question), _items_in(each))
+        for each in folders
     ]
+
+
+def _items_in(folder: Path) -> list[_Item]:
+    file = folder / "items.jsonl"
+    return read_records(file, _Item.model_validate) if file.exists() else []
 
 
 def folders_with(folder: Path, name: str) -> list[Path]:
@@ -156,12 +178,16 @@ def evaluate(
             took_s.append(time.perf_counter() - started)
             shares.append(question.score([hit.id for hit in found.hits], sessions))
         stats = client.stats(next(iter(scopes.values())))
+        held, waste = (
+            _score_contexts(client, labelled, scopes, max_tokens) if contexts else ({}, {})
+        )
         return Score(
             name=labelled.name,
             model=None if stats.model_error else stats.model,
             questions=len(shares),
             recall=percent(shares),
-            contexts=_score_contexts(client, labelled, scopes, max_tokens) if contexts else {},
+            contexts=held,
+            waste=waste,
             search_p50_ms=round(1000 * statistics.median(took_s), 2),
         )
 
@@ -179,8 +205,8 @@ def wait_until_refined(client: Client, scopes: Iterable[str | None]) -> None:
 
 def _score_contexts(
     client: Client, labelled: LabelledSet, scopes: Mapping[str, str], max_tokens: int | None
-) -> dict[str, float]:
-    """A note counts for the episodes that it cites."""
+) -> tuple[dict[str, float], dict[str, float]]:
+    """What they hold, and what they waste. A note counts for the episodes that it cites."""
     tokens: Counter[str] = Counter()
     for event in labelled.events:
         tokens[event.scope] += count_tokens(event.text)
@@ -192,6 +218,7 @@ def _score_contexts(
 
     sessions = labelled.sessions()
     shares: dict[str, list[float]] = {label: [] for label in _LAYERS}
+    waste: defaultdict[str, list[float]] = defaultdict(list)
     for question in labelled.questions:
         budget = max_tokens or max(_MIN_CONTEXT_TOKENS, tokens[question.scope] // _CONTEXT_SHARE)
         for label, layers in _LAYERS.items():
@@ -208,6 +235,15 @@ def _score_contexts(
                 for id_ in cited.get((question.scope, source.id), [source.id])
             }
             shares[label].append(question.score(ids, sessions))
+            if label == "both":
+                waste["share of the budget spent"].append(context.tokens / budget)
+                if labelled.items:
+                    is_stale = any(item.is_stale(question.scope, ids) for item in labelled.items)
+                    waste["with something that has ended"].append(is_stale)
+    return _percents(shares), _percents(waste)
+
+
+def _percents(shares: Mapping[str, list[float]]) -> dict[str, float]:
     return {label: percent(each) for label, each in shares.items()}
 
 
