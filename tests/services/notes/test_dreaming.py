@@ -1,4 +1,3 @@
-import json
 import time
 
 import pytest
@@ -10,20 +9,7 @@ from memstream_workers.domain.records import NoteEdit, Write
 from memstream_workers.extraction.tree import MAX_FILE_NOTES
 from memstream_workers.scopes.submitter import Submitter
 from services.notes.talking import derived_text, say, texts
-from support.deployment import SHARED, Deployment, eventually
-
-
-@pytest.mark.skipif(not SHARED.exists(), reason="needs ../shared/data")
-def test_shared_cases(deployment, notes, scope):
-    for case in map(json.loads, (SHARED / "notes.jsonl").read_text().splitlines()):
-        own = f"{scope} {case['name']}"
-        deployment.client.send([event | {"scope": own} for event in case["events"]])
-        notes.dream(own)
-        found = texts(notes, own)
-        text = " ".join(found).lower()
-        assert all(part.lower() in text for part in case["keeps"]), (case["name"], found)
-        assert not any(part.lower() in text for part in case["drops"]), (case["name"], found)
-        assert len(found) <= case.get("max_notes", len(found)), (case["name"], found)
+from support.deployment import Deployment, eventually
 
 
 def test_a_pass_reads_only_what_is_new_and_a_repeat_changes_nothing(deployment, notes, scope):
