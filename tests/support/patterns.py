@@ -6,6 +6,7 @@ own, since it watches what each module compiles as it is imported.
 
 import ast
 import importlib
+import os
 import re
 import signal
 import sys
@@ -25,17 +26,20 @@ _FLAGS_AT = {"compile": 1, "sub": 4, "subn": 4, "split": 3}
 # The last two are longer than any bounded repeat of ours, below whose bound time may grow faster.
 _LENGTHS = (400, 1600, 6400, 25_600, 102_400)
 _MAX_S = 1
+_real_name = cache(os.path.realpath)
 
 
 def ours():
     """Each pattern, with where it is and how it is used: match, fullmatch or search."""
     paths = [path for package in PACKAGES for path in sorted(package.rglob("*.py"))]
     places, compile_ = {}, re._compile
+    by_name, compiled_at = {str(path): path for path in paths}, set()
 
     def watching(source, flags):
         pattern, caller = compile_(source, flags), sys._getframe(2)
-        if (path := Path(caller.f_code.co_filename).resolve()) in paths:
+        if path := by_name.get(_real_name(caller.f_code.co_filename)):
             places.setdefault(pattern, (path, caller.f_lineno))
+            compiled_at.add((path, caller.f_lineno))
         return pattern
 
     re._compile = watching
@@ -64,7 +68,7 @@ def ours():
         for method in methods if methods and methods <= {"match", "fullmatch"} else ["search"]:
             found[pattern, method] = place
     for pattern, method, place in inline:
-        if method != "compile" or pattern not in places:
+        if method != "compile" or place not in compiled_at:
             found[pattern, method if method in ("match", "fullmatch") else "search"] = place
     return found
 

@@ -22,13 +22,14 @@ _VOLATILE = re.compile(
 )
 _PATH = r"[\w~-]*+[./][\w~./-]*\w"
 _PATHS = re.compile(rf"(?<![\w~./-]){_PATH}")
+_FLAGS = r"(?:-\w+ ){0,8}"
 _NAMED = r"(?:(?:the|a|temp|temporary|scratch|file|directory|folder) ){0,3}"
 _CREATES = re.compile(
-    rf"(?:\b(?:touch|tee|mkdir|created|wrote) (?:-\w+ )*{_NAMED}|(?<![-=>])> ?)['\"]?({_PATH})",
+    rf"(?:\b(?:touch|tee|mkdir|created|wrote) {_FLAGS}{_NAMED}|(?<![-=>])> ?)['\"]?({_PATH})",
     re.IGNORECASE,
 )
 _DELETES = re.compile(
-    rf"\b(?:rm|rmdir|unlink|deleted|removed) (?:-\w+ )*{_NAMED}((?:['\"]?{_PATH}['\"]? ?)+)",
+    rf"\b(?:rm|rmdir|unlink|deleted|removed) {_FLAGS}{_NAMED}((?:['\"]?{_PATH}['\"]? ?)+)",
     re.IGNORECASE,
 )
 _CREATING_TOOL = re.compile(r"write|create|mkdir|touch", re.IGNORECASE)

@@ -13,7 +13,7 @@ _FAILURE = pattern(
     r"|\bexit(?:ed with)?[ _](?:code|status)\W{1,3}[1-9]|command not found|permission denied"
     r"|no such file|: error\b|\b[1-9]\d* failed|timed out|connection refused|not recognized"
     r"|no module named|(?:unknown|unrecognized|invalid) (?:option|command|flag|argument)"
-    r"|^\W*(?:http\S* |status\W+)?[45]\d\d [a-z]|\w+error: "
+    r"|^\W*(?:http\S* |status\W+)?[45]\d\d [a-z]|\werror: "
 )
 # A pipe hides a test runner's exit status, and running no tests may count as success.
 _CHECK_FAILED = re.compile(r"\b[1-9]\d* (?:failed|failing|errors?)\b|[Nn]o tests (?:ran|found)")

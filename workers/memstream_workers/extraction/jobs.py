@@ -105,7 +105,7 @@ class Job:
         prepared = [step for step in self.setup if step not in failed.setup]
         if any(map(_DOES_LESS.search, (*added, *(step.partition("=")[0] for step in prepared)))):
             return False
-        if _folders(self) != _folders(failed) and re.search(r"\d+ (?:failed|failing)", complaint):
+        if _folders(self) != _folders(failed) and re.search(r"\d (?:failed|failing)", complaint):
             return False  # The job was found where it ran, so elsewhere it is another.
         # Test runners have too many ways to choose tests for any list to hold.
         widens = all(word.startswith("--") and not failed.is_check for word in added)

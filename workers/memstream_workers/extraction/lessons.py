@@ -39,7 +39,8 @@ _EDITED_FILE = re.compile(
 _TEST_FILE = pattern(r"(?:^|[/_.-])(?:tests?|spec)(?:[/_.-]|$)")
 _SILENCES = pattern(
     r"skip|xfail|noqa|ts-(?:ignore|nocheck)|type: ?ignore|eslint-disable|verify ?= ?false"
-    r"|^(?:rm|mv|git (?:rm|stash|reset|checkout|restore)) .*(?:test|spec)|git stash|chmod .*777"
+    r"|^(?:rm|mv|git (?:rm|stash|reset|checkout|restore)) .*(?:test|spec)|git stash"
+    r"|chmod .{0,200}777"
 )
 
 
