@@ -114,11 +114,13 @@ class MemstreamStore(base.BaseStore):
         limit = wire.MAX_HITS if op.filter else min(max(op.offset + op.limit, 1), wire.MAX_HITS)
         sessions = [None] if is_everything else [_session(namespace) for namespace in namespaces]
         hits: list[wire.Hit] = []
+        is_cut = False
         for session in sessions:
             reply = self._client.search(
                 self._scope, op.query or "", session=session, metadata={_MARK: _FORMAT}, limit=limit
             )
             hits += whole(reply).hits
+            is_cut |= len(reply.hits) == wire.MAX_HITS
         if len(sessions) > 1:
             hits.sort(key=lambda hit: -hit.relevance)
         for hit in hits:
@@ -127,6 +129,10 @@ class MemstreamStore(base.BaseStore):
                     yield hit.model_copy(update={"text": memory.text})
             elif hit.text:
                 yield hit
+        # A search gives only so many hits. The rest follow unranked, so that no match is missed.
+        ranked = {hit.id for hit in hits}
+        for namespace in namespaces if is_cut else ():
+            yield from (m for m in self._read(namespace) if m.text and m.id not in ranked)
 
     def _read(self, namespace: Namespace) -> Iterator[wire.Memory]:
         page = None

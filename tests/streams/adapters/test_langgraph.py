@@ -5,7 +5,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import BaseStore
 from langgraph.store.memory import InMemoryStore
 
-from memstream import InvalidInput
+from memstream import InvalidInput, wire
 from memstream.adapters.langgraph import MemstreamStore
 from support.deployment import eventually
 
@@ -49,6 +49,14 @@ def test_it_answers_as_langgraphs_own_store_does(store, embedded, scope):
     assert exercise(store) == exercise(InMemoryStore())
     assert plain(store.search(("users", "ann"), query="ramen", limit=1)) == ITEMS[:1]
     assert plain(store.search((), query="ramen", filter={"stars": 4})) == ITEMS[3:4]
+
+
+def test_a_filter_finds_an_item_that_ranks_below_the_last_hit(store, monkeypatch):
+    for item in ITEMS:
+        store.put(*item)
+    monkeypatch.setattr(wire, "MAX_HITS", 2)
+    assert plain(store.search((), query="ramen", filter={"stars": 3})) == ITEMS[2:3]
+    assert len(store.search((), query="ramen")) == len(ITEMS)
 
 
 def test_large_values_indexing_expiry_and_refusals(store):
