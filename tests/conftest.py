@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.deployment import Deployment
+from support.deployment import Deployment, Process
 
 pytest_plugins = ["support.stack", "support.bench", "support.keyed"]
 
@@ -22,17 +22,36 @@ os.environ.update(
 SHARED_SETTINGS = {"cold_after": "1s", "tier_every": "1d"}
 
 
-QUICK = ("apply", "docs", "domain", "extraction", "search", "streams", "support")
-SERVERS = {"stack", "embedded", "deployment", "laptop"}
+# What `--quick` runs: these folders and files, but not the tests that use one of these fixtures.
+QUICK = {
+    "context",
+    "docs",
+    "domain",
+    "extraction",
+    "index",
+    "ranking",
+    "streams",
+    "support",
+    "text",
+}
+QUICK |= {"test_fuzzing.py", "test_patterns.py"}
+SERVERS = {"stack", "lite", "embedded", "deployment", "own_server"}
+# Nearly every test there starts a hook or a server as a process.
+NOT_QUICK = Path(__file__).parent / "streams" / "connecting"
 
 
 def pytest_addoption(parser):
     parser.addoption("--quick", action="store_true", help="only the tests that need no service")
 
 
+def pytest_configure(config):
+    if config.getoption("quick"):
+        Process.start = lambda _: pytest.fail("under --quick, a server needs a fixture of SERVERS")
+
+
 def pytest_ignore_collect(collection_path, config):
-    is_part = collection_path.is_dir() and collection_path.parent == Path(__file__).parent
-    return (config.getoption("quick") and is_part and collection_path.name not in QUICK) or None
+    is_other = collection_path.parent == Path(__file__).parent and collection_path.name not in QUICK
+    return (config.getoption("quick") and (is_other or collection_path == NOT_QUICK)) or None
 
 
 @pytest.hookimpl(tryfirst=True)

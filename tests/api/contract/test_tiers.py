@@ -2,11 +2,13 @@
 
 import json
 import time
+from itertools import islice
 
 import pytest
 
 from memstream import InvalidInput
 from support.deployment import SHARED, eventually
+from support.samples import filler
 
 
 def go_cold(client, scope):
@@ -95,17 +97,43 @@ def test_an_unclear_forget_is_refused(embedded, name, selection):
         embedded.client.forget(name, **selection)
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="the labelled sets are not beside the checkout")
-def test_a_real_conversation_sent_twice_then_moved_cold(deployment, tmp_path):
+FACTS = {
+    "Which instrument is Ana learning?": "I started cello lessons in the spring.",
+    "Where did Ana go on holiday?": "We spent our summer break in Sardinia.",
+    "What pet does Ana have?": "My tortoise turned twelve today.",
+    "What does Ana's brother do?": "My brother works as a lighthouse keeper.",
+    "Which language is Ana studying?": "I am slowly getting better at Finnish.",
+    "What is Ana allergic to?": "Walnuts make my throat swell.",
+}
+
+
+def own_conversation():
+    """A session for each fact, in which it stands among small talk."""
+    chatter, events, questions = iter(filler(12 * len(FACTS))), [], []
+    for day, (query, fact) in enumerate(FACTS.items(), 1):
+        texts = [each.content.text for each in islice(chatter, 12)]
+        for turn, text in enumerate([*texts[:6], fact, *texts[6:]]):
+            events.append(
+                {"id": f"{day}:{turn}", "session": str(day), "actor": ("Ana", "Bo")[turn % 2]}
+                | {"time": f"2026-03-0{day}T10:{turn:02}:00Z", "text": text}
+            )
+        questions.append({"query": query, "now": "2026-04-01T00:00:00Z", "evidence": [f"{day}:6"]})
+    return events, questions
+
+
+def real_conversation():
     def of_one_scope(name):
         lines = (SHARED / "recall" / "locomo" / name).read_text().splitlines()
         records = list(map(json.loads, lines))
         return [record for record in records if record["scope"] == records[0]["scope"]]
 
-    client = deployment.client
-    events, questions = of_one_scope("events.jsonl"), of_one_scope("questions.jsonl")
-    (tmp_path / "events.json").write_text(json.dumps(events))
-    scope, questions = events[0]["scope"], questions[::3]
+    return of_one_scope("events.jsonl"), of_one_scope("questions.jsonl")[::3]
+
+
+@pytest.mark.parametrize("conversation", [own_conversation, *[real_conversation] * SHARED.exists()])
+def test_a_conversation_sent_twice_then_moved_cold(deployment, scope, tmp_path, conversation):
+    client, (events, questions) = deployment.client, conversation()
+    (tmp_path / "events.json").write_text(json.dumps([e | {"scope": scope} for e in events]))
     # Notes share the ranking's statistics, so none may come between the two rounds.
     client.set_switches(scope, dreaming=False)
     for _ in range(2):

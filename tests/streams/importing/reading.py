@@ -5,14 +5,19 @@ import random
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from memstream.events import Event
 from memstream.importers.pipeline import deliver_all, read_for_import
 from memstream.importers.report import Report
 
 TRACES = Path(__file__).parents[4] / "shared/data/traces"
-needs_traces = pytest.mark.skipif(not TRACES.is_dir(), reason="the shared traces are absent")
+
+
+def if_real(*cases):
+    """Cases on real programs' traces, which a checkout may have beside it.
+
+    They only add to a test's own cases, so that nothing is checked on those traces alone.
+    """
+    return cases if TRACES.is_dir() else ()
 
 
 @dataclass

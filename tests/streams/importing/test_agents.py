@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from streams.importing.reading import TRACES, needs_traces, read, spoiled, write
+from streams.importing.reading import read, spoiled, write
 
 STORY = [
     ("user", "Is kiln 3 hot?"),
@@ -224,12 +224,3 @@ def test_a_line_of_the_wrong_shape_costs_no_other_record(tmp_path, lines):
     for records in spoiled(lines):
         path = write(tmp_path / "a.jsonl", (*records, {"text": "last"}))
         assert "last" in read(path).column("text")
-
-
-@needs_traces
-@pytest.mark.parametrize(
-    ("name", "count"), [("codex/large.jsonl", 15), ("gemini-cli", 14), ("cursor", 16)]
-)
-def test_real_transcripts(name, count):
-    result = read(TRACES / name)
-    assert (len(result.events), len(set(result.column("id"))), result.damage) == (count, count, [])

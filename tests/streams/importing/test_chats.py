@@ -7,7 +7,7 @@ import json
 
 import pytest
 
-from streams.importing.reading import TRACES, needs_traces, read, spoiled, write
+from streams.importing.reading import read, spoiled, write
 
 QUESTION, ARGUMENTS = "Is kiln 3 hot?", '{"kiln": 3}'
 STORY = [
@@ -113,12 +113,3 @@ def test_a_record_of_the_wrong_shape_costs_no_other(tmp_path, name):
     for records in spoiled([SAMPLES[name]]):
         path = write(tmp_path / "a.jsonl", (*records, {"text": "last"}))
         assert "last" in read(path).column("text")
-
-
-@needs_traces
-@pytest.mark.parametrize(
-    ("name", "count"), [("open-webui", 2), ("sharegpt", 2000), ("langfuse", 2)]
-)
-def test_real_files(name, count):
-    result = read(TRACES / name)
-    assert (len(result.events), len(set(result.column("id"))), result.damage) == (count, count, [])

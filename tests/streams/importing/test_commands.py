@@ -1,7 +1,9 @@
 import json
 import re
 
-from streams.importing.reading import TRACES, needs_traces, read, write
+import pytest
+
+from streams.importing.reading import TRACES, if_real, read, write
 from support.deployment import Deployment, free_port
 
 CHAT = [
@@ -60,18 +62,36 @@ def test_send_reports_each_bad_line_and_stores_the_rest(embedded, scope):
     assert (stats.hot, stats.unrefined) == (2, 0)
 
 
-@needs_traces
-def test_a_reservation_id_finds_its_tool_calls_first(tmp_path):
-    # Its own server, so that the shared one is not left embedding 5,000 texts.
-    with Deployment(tmp_path, model="none") as server:
-        assert server.cli("import", TRACES / "openai", "--scope", "air").returncode == 0
-        assert server.client.stats("air").hot == 5306
-        calls = " ".join(e.text for e in read(TRACES / "openai").events if e.kind == "tool_call")
-        reservations = sorted(set(re.findall(r'"reservation_id": "(\w+)"', calls)))
-        assert len(reservations) == 99
-        for each in reservations:
-            [best] = server.client.search("air", each, limit=1).hits
-            assert (best.kind, each in best.text) == ("tool_call", True)
+@pytest.fixture
+def own_server(tmp_path):
+    """So that the shared one is not left embedding thousands of texts."""
+    with Deployment(tmp_path / "server", model="none") as server:
+        yield server
+
+
+def booking(code):
+    call = {"name": "get_reservation", "arguments": json.dumps({"reservation_id": code})}
+    return [
+        {"role": "user", "content": f"{code}. Please look up {code}."},
+        {"role": "assistant", "tool_calls": [{"id": "c1", "function": call}]},
+        {"role": "tool", "tool_call_id": "c1", "content": f"{code} flies on Monday."},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "events", "count"), [("own", 36, 12), *if_real(("openai", 5306, 99))]
+)
+def test_a_reservation_id_finds_its_tool_calls_first(own_server, tmp_path, name, events, count):
+    runs = tuple({"messages": booking(f"K{n}QX{n % 3}Z")} for n in range(12))
+    path = write(tmp_path / "runs.jsonl", runs) if name == "own" else TRACES / name
+    assert own_server.cli("import", path, "--scope", "air").returncode == 0
+    assert own_server.client.stats("air").hot == events
+    calls = " ".join(e.text for e in read(path).events if e.kind == "tool_call")
+    reservations = sorted(set(re.findall(r'"reservation_id": "(\w+)"', calls)))
+    assert len(reservations) == count
+    for each in reservations:
+        [best] = own_server.client.search("air", each, limit=1).hits
+        assert (best.kind, each in best.text) == ("tool_call", True)
 
 
 def test_a_folder_with_nothing_known_is_a_failure(embedded, tmp_path):

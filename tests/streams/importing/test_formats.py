@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from memstream.events import MAX_TEXT_BYTES
-from streams.importing.reading import TRACES, needs_traces, read, write
+from streams.importing.reading import read, write
 
 
 def say(role, content, **more):
@@ -316,25 +316,3 @@ def test_a_record_of_the_wrong_shape_costs_no_other(tmp_path, spot, value):
         parent = parent[key]
     parent[spot[1][-1]] = value
     assert "last" in read(write(tmp_path / "a.jsonl", (record, {"text": "last"}))).column("text")
-
-
-@needs_traces
-@pytest.mark.parametrize(
-    ("name", "count", "damage"),
-    [
-        # 5,308 messages; 90 hold both text and a call, and 92 are empty results.
-        ("openai", 5306, 0),
-        ("chatgpt", 43, 0),
-        ("claude-ai", 18, 0),
-        ("claude-code", 222, 2),
-        ("claude-code-hooks", 1, 0),
-        ("cloudevents", 1, 0),
-        ("otlp", 30, 0),
-    ],
-)
-def test_real_traces(name, count, damage):
-    result = read(TRACES / name)
-    assert len(result.events) == len(set(result.column("id"))) == count
-    assert [line.split(":")[0] for line in result.damage] == ["edge_cases.jsonl"] * damage
-    calls = {event.id for event in result.events if event.kind == "tool_call"}
-    assert all(e.metadata["call_event"] in calls for e in result.events if e.kind == "tool_result")

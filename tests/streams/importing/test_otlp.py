@@ -5,7 +5,7 @@ import pytest
 
 from memstream.otlp.conversation import to_events
 from memstream.otlp.spans import read_resource_spans
-from streams.importing.reading import TRACES, needs_traces, read, write
+from streams.importing.reading import TRACES, if_real, read, write
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
 STORY = [
@@ -142,9 +142,25 @@ def test_each_dialect_tells_each_thing_once(tmp_path, dialect):
     assert set(result.column("session")) == {TRACE}
 
 
-def test_spans_that_come_apart_and_in_every_dialect_share_their_ids():
-    spans = [span for dialect in DIALECTS for span in run_in(dialect)]
-    assert len(ids_one_by_one(export(*spans)["resourceSpans"])) == 4
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("every dialect", 4),
+        *if_real(
+            ("adk_live.otlp.json", 4),
+            ("openai_agents_genai_live.otlp.json", 16),
+            ("pydantic_ai_live.otlp.json", 4),
+            ("tempo_export_with_batches.json", 4),
+        ),
+    ],
+)
+def test_spans_that_come_apart_share_their_ids(name, count):
+    if name == "every dialect":
+        given = export(*(span for dialect in DIALECTS for span in run_in(dialect)))
+    else:
+        given = json.loads((TRACES / "otlp" / name).read_text())
+    [groups] = given.values()
+    assert len(ids_one_by_one(groups)) == count
 
 
 def test_history_from_an_earlier_trace_is_left_out_and_a_repeated_word_is_not(tmp_path):
@@ -171,21 +187,6 @@ def test_a_bad_span_costs_only_itself(tmp_path):
     assert len(result.damage) == 2
 
 
-@needs_traces
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("adk_live.otlp.json", 4),
-        ("openai_agents_genai_live.otlp.json", 16),
-        ("pydantic_ai_live.otlp.json", 4),
-        ("tempo_export_with_batches.json", 4),
-    ],
-)
-def test_real_spans_that_come_apart(name, count):
-    [groups] = json.loads((TRACES / "otlp" / name).read_text()).values()
-    assert len(ids_one_by_one(groups)) == count
-
-
 def test_a_call_that_one_span_prints_as_python_does_is_one_call(tmp_path):
     call = {"type": "tool_call", "name": "probe", "arguments": {"query": "key"}}
     asked = conventions(0, [], {"role": "assistant", "parts": [call]})
@@ -193,3 +194,11 @@ def test_a_call_that_one_span_prints_as_python_does_is_one_call(tmp_path):
     ran = span(1, tool | {"input.value": "{'query': 'key'}"})
     result = read(write(tmp_path / "a.json", export(asked, ran)))
     assert result.column("kind") == ["tool_call", "tool_result"]
+
+
+def test_a_tool_span_of_adk_beside_a_list_valued_attribute(tmp_path):
+    tool = {name: value for name, value in TOOL.items() if "result" not in name}
+    ran = span(1, tool | {"gcp.vertex.agent.tool_response": {"result": "900 C"}})
+    reasons = {"arrayValue": {"values": [{"stringValue": "stop"}]}}
+    ran["attributes"].append({"key": "gen_ai.response.finish_reasons", "value": reasons})
+    assert read(write(tmp_path / "a.json", export(ran))).story == STORY[1:3]
