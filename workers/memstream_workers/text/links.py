@@ -68,7 +68,7 @@ def full_names(text: str) -> list[str]:
 
 def has_namesake(text: str, word: str) -> bool:
     """Whether the word stands in a longer name."""
-    runs = re.findall(rf"(?=(\w+) {re.escape(word)}\b|\b{re.escape(word)} (\w+))", text)
+    runs = re.findall(rf"(?=\b(\w+) {re.escape(word)}\b|\b{re.escape(word)} (\w+))", text)
     names = _CAPITALISED.findall(" ".join(map("".join, runs)))
     return any(name.lower() not in STOP_WORDS for name in names)
 
@@ -119,7 +119,7 @@ class Kind:
     def __init__(self, identifier: str) -> None:
         self._number = int(identifier) if identifier.isdecimal() else None
         shape = "(?!)"
-        if re.fullmatch(r"(?=.*\d)(?=.*[A-Z].*\d.*[A-Z])[A-Z\d]{6,}", identifier):
+        if re.fullmatch(r"(?=\d*+[A-Z]++\d++[A-Z])[A-Z\d]{6,}", identifier):
             shape = rf"(?-i:(?=[A-Z]*\d)(?=\d*[A-Z])[A-Z\d]{{{len(identifier)}}})"
         elif re.search(r"\d\d", identifier):
             shape = re.sub(r"\d", r"\\d", re.escape(identifier))
