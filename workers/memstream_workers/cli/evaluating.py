@@ -42,7 +42,7 @@ def eval_(
     as_json: AsJson = False,
 ) -> None:
     """Score labelled data, on the server at MEMSTREAM_URL or else on a throwaway one."""
-    from memstream_workers.cli.scratch import scratch_server
+    from memstream_workers.cli.scratch import scratch_client
     from memstream_workers.evaluation import recall as evaluation
     from memstream_workers.evaluation.contexts import evaluate_contexts, find_context_sets
 
@@ -55,8 +55,8 @@ def eval_(
         return
     sets = evaluation.find_sets(folder) if has_questions else []
     with ExitStack() as stack:
-        url = os.environ.get("MEMSTREAM_URL") or stack.enter_context(scratch_server()).url
-        client = stack.enter_context(Client(url))
+        url = os.environ.get("MEMSTREAM_URL")
+        client = stack.enter_context(Client(url) if url else scratch_client())
         for labelled in sets:
             print(f"{labelled.name}: {len(labelled.events):,} events…", file=sys.stderr)
             score = evaluation.evaluate(
