@@ -234,15 +234,27 @@ def test_ids_are_the_importers_when_the_transcript_has_the_step(tmp_path):
     assert steps == [(e["id"], e["text"]) for each in lines[2:] for e in reader.read(each)]
 
 
-@pytest.mark.skipif(not SHARED.exists(), reason="needs ../shared/data")
-def test_captured_payloads(embedded):
-    folder, env = SHARED / "traces" / "claude-code-hooks", clean_env(url=embedded.url)
-    start = (folder / "session-start.payload.golden.json").read_bytes()
+def own_payloads():
+    """With every field that Claude Code sends, and a transcript that is not there."""
+    about = {"session_id": "7d1c", "cwd": "/srv/kilns", "transcript_path": "/srv/none/7d1c.jsonl"}
+    call = about | {"prompt_id": "p1", "permission_mode": "default", "effort": {"level": "high"}}
+    start = payload("SessionStart", **about, source="startup")
+    return start, payload("PreToolUse", **call, **BASH)
+
+
+def captured_payloads():
+    folder = SHARED / "traces" / "claude-code-hooks"
+    files = (folder / f"{name}.payload.golden.json" for name in ("session-start", "pre-tool-use"))
+    return [json.loads(file.read_bytes()) for file in files]
+
+
+@pytest.mark.parametrize("payloads", [own_payloads, *[captured_payloads] * SHARED.exists()])
+def test_whole_payloads_are_recorded_under_their_folder(embedded, payloads):
+    (start, before_tool), env = payloads(), clean_env(url=embedded.url)
     assert "memory.md" in injected(hook(env, start))
-    assert hook(env, (folder / "pre-tool-use.payload.golden.json").read_bytes()) == {}
-    sent = json.loads(start)
-    [call] = turns(embedded.client, sent["cwd"], sent["session_id"], 1)
-    assert "echo capture-probe" in call.text
+    assert hook(env, before_tool) == {}
+    [call] = turns(embedded.client, start["cwd"], start["session_id"], 1)
+    assert before_tool["tool_input"]["command"] in call.text
 
 
 def test_the_scope_is_the_repository(tmp_path, monkeypatch):
