@@ -76,7 +76,7 @@ class LabelledSet:
     items: Sequence[_Item] = ()
 
     def sessions(self) -> dict[tuple[str, str], str | None]:
-        """By scope and id."""
+        """Each event's session, by its scope and id."""
         return {(event.scope, event.id or ""): event.session for event in self.events}
 
 
@@ -93,7 +93,7 @@ class Score:
 
 
 def find_sets(folder: Path) -> list[LabelledSet]:
-    """Raises InvalidInput: a score on part of the data would mislead."""
+    """Raises InvalidInput for any bad record, since a score on part of the data would mislead."""
     if not (folders := folders_with(folder, FILE)):
         raise InvalidInput(f"{folder} holds no {FILE}, and neither does any folder in it")
     return [
@@ -108,7 +108,7 @@ def _items_in(folder: Path) -> list[_Item]:
 
 
 def folders_with(folder: Path, name: str) -> list[Path]:
-    """The folder itself, or else those in it."""
+    """The folder itself if it holds this file, or else its subfolders that do."""
     return [file.parent for file in [*folder.glob(name)] or sorted(folder.glob(f"*/{name}"))]
 
 
@@ -126,7 +126,10 @@ def read_labelled(folder: Path, name: str, model: type[M]) -> tuple[list[Event],
 
 @contextmanager
 def loaded(client: Client, events: Sequence[Event]) -> Iterator[tuple[dict[str, str], str]]:
-    """Scopes of its own by the events' names for them, and a cursor. Forgets them afterwards."""
+    """Sends the events to temporary scopes, and forgets those afterwards.
+
+    Yields the temporary name of each of the events' scopes, and the write's cursor.
+    """
     run = uuid.uuid4().hex[:8]
     names = dict.fromkeys(event.scope for event in events)
     scopes = {name: f"eval-{run}-{n}" for n, name in enumerate(names)}

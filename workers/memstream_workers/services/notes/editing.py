@@ -62,7 +62,7 @@ async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, read
     sense = replace(reading.sense, meaning=await asyncio.to_thread(reader.meaning, request.text))
     kind = request.kind or reading.kind
     # The id follows from the request, so that sending it twice adds one note.
-    # A kind that was left out depends on the reader, so the id may hold any.
+    # If no kind was given, the model chose one, so an earlier copy may have an id of any kind.
     kinds = [kind] if request.kind else [kind, *get_args(NoteKind)]
     extras = [each for each in (request.ttl, request.metadata) if each]
     extras += [] if request.standing is None else [{"standing": request.standing}]
@@ -144,7 +144,7 @@ def _rewritten(
         until=None,
         retired=tuple(s.id for s in behind if s.status == "superseded"),
     )
-    # Left in contention, its repetitions would be current again beside the new text.
+    # Its repetitions are retired too, or they would become current beside the new text.
     said = [replace(old.alone(), id=f"{old.id}-v{old.revision}")]
     said += [s for s in behind if s.status == "merged"]
     past = [replace(s, status="edited", successor=old.id) for s in said]
@@ -152,7 +152,7 @@ def _rewritten(
 
 
 async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> Note:
-    """What retired it stays too. A note's earlier text, though, replaces its present one."""
+    """The note that retired it stays current too. But an earlier text replaces the present one."""
     for _ in range(_ATTEMPTS):
         snapshot = await read_notes(scopes, scope)
         past = snapshot.statements.get(past_id)
@@ -167,7 +167,7 @@ async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> N
                 return await update(scopes, log, scope, edit)
         if past.status == "current":
             return Presenter(snapshot.statements).note(past)
-        # What retired it may be dated ahead of this clock.
+        # The note that retired it may be dated later than this clock says it is.
         now = max(time.time(), snapshot.statements.get(past.successor or "", past).time)
         back = replace(past, status="current", successor=None, restored=now, weak=False)
         marker = [back.refiled()] if back.origin == "dreamt" else []

@@ -162,7 +162,7 @@ class Recall:
         return self._fixed.get(texts)
 
     async def timeline(self, caller: Caller, request: wire.TimelineRequest) -> wire.Timeline:
-        """As with a session, reading it does not make its memories hot."""
+        """Reading a timeline, like reading a session, does not make its memories hot."""
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
         query = replace(queries.filtered(request, request.query), limit=request.limit)
         found, status = await self.read(
