@@ -2,8 +2,8 @@
 
     python -m benchmarks.ranking SETS --cache DIR [--write]
 
-SETS is what `memstream eval` takes. Questions over short turns fit one set of weights, and those
-over long turns the other. Scopes without sessions of several turns are only scored.
+SETS is what `memstream eval` takes. Only questions over sessions of several short turns fit the
+weights. The others are only scored.
 """
 
 import argparse
@@ -27,13 +27,13 @@ from memstream_workers.ranking.ranking import Ranking
 
 SEED = 0
 LIMIT = 10
-# The first stage's weight in the loss is fixed, for short turns and for long. Left free, it drops
-# keywords, which the labelled sets can spare and texts in other scripts cannot.
-FIRST_STAGE = {"short": 0.08, "long": 0.3}
+# The first stage's weight in the loss is fixed. Left free, it drops keywords, which the labelled
+# sets can spare and texts in other scripts cannot.
+FIRST_STAGE = 0.08
 # An answer is good enough among the first hits, so its rivals count for less than in a softmax.
 RIVALS = 1 / 40
 RIDGE = 0.001
-UNWEIGHTED = {"short": {}, "long": {}}
+UNWEIGHTED = {}
 
 
 @dataclass
@@ -45,16 +45,17 @@ class Case:
 
     def __post_init__(self):
         ranking = Ranking([self.index], self.query, UNWEIGHTED)
-        places, pool = ranking.shortlist.places, ranking.pool
-        self.measures = ranking.shortlist.measures()
-        self.first_stage = ranking.shortlist.first_stage
-        self.turns = {1: "short", 0: "long"}.get(ranking.shortlist.brevity)
-        if np.median(np.bincount(pool.sessions)[pool.sessions]) <= LIMIT // 2:
-            self.turns = None
+        shortlist, pool = ranking.shortlist, ranking.pool
+        self.share = 1 / len(self._wanted())
+        session_turns = np.median(np.bincount(pool.sessions)[pool.sessions])
+        self.is_fitted = bool(shortlist) and shortlist.brevity == 1 and session_turns > LIMIT // 2
+        if not self.is_fitted:
+            return
+        places, self.first_stage = shortlist.places, shortlist.first_stage
+        self.measures = shortlist.measures()
         found = np.array([self._evidence(pool.content(at)) for at in places.tolist()])
         self.answers = [found == one for one in sorted(self._wanted().intersection(found))]
         self.rivals = ~np.isin(found, list(self._wanted()))
-        self.share = 1 / len(self._wanted())
 
     def recall(self, weights):
         ranking = Ranking([self.index], self.query, weights)
@@ -95,20 +96,14 @@ def read_cases(labelled, model, cache):
 
 
 def fit(cases):
-    return {
-        turns: _fit([c for c in cases if c.turns == turns], FIRST_STAGE[turns])
-        for turns in FIRST_STAGE
-    }
-
-
-def _fit(cases, unit):
     """One row for each piece of evidence on a shortlist. The loss is convex for single turns."""
+    cases = [case for case in cases if case.is_fitted]
     rows = [(case, answer) for case in cases for answer in case.answers]
     if not rows:
         return {}
     names = list(cases[0].measures)
     measures = _padded([np.stack([case.measures[name] for name in names], 1) for case, _ in rows])
-    start = unit * _padded([case.first_stage for case, _ in rows])
+    start = FIRST_STAGE * _padded([case.first_stage for case, _ in rows])
     answers = _padded([answer for _, answer in rows])
     rivals = RIVALS * _padded([case.rivals for case, _ in rows])
     shares = np.array([case.share for case, _ in rows]) / len(cases)
@@ -122,7 +117,7 @@ def _fit(cases, unit):
         value = shares @ np.log(every_sum / right_sum) + RIDGE * weights @ weights
         return value, np.tensordot(slopes, measures) + 2 * RIDGE * weights
 
-    weights = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x / unit
+    weights = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x / FIRST_STAGE
     return dict(zip(names, weights.round(2).tolist(), strict=True))
 
 
@@ -136,11 +131,13 @@ def _padded(arrays):
 def left_out(cases, name):
     """A set's cases in order, each with weights that were fitted without its conversation."""
     own = [case for case in cases if case.labelled == name]
+    fitted = {case.question.scope for case in own if case.is_fitted}
     weights = {
         scope: fit([c for c in cases if (c.labelled, c.question.scope) != (name, scope)])
-        for scope in {case.question.scope for case in own}
+        for scope in fitted
     }
-    return [(case, weights[case.question.scope]) for case in own]
+    whole = fit(cases) if any(case.question.scope not in fitted for case in own) else None
+    return [(case, weights.get(case.question.scope, whole)) for case in own]
 
 
 def report(cases):

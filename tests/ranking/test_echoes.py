@@ -4,6 +4,8 @@ import pytest
 
 from support.samples import NOW, filler, found, index_of, memory, search
 
+pytestmark = pytest.mark.usefixtures("with_and_without_model")
+
 ASKED = "why did the release break?"
 
 

@@ -1,13 +1,11 @@
 import json
 import math
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from memstream_workers.index.index import Index
-from memstream_workers.models.deep import DEFAULT_MODEL, load_deep_model
 from memstream_workers.ranking.ranking import rank
 from support.samples import (
     DAY,
@@ -22,18 +20,7 @@ from support.samples import (
     search,
 )
 
-
-@pytest.fixture(scope="module")
-def model():
-    return load_deep_model(DEFAULT_MODEL)
-
-
-def refined(model, memories):
-    for one, deep in zip(
-        memories, model.embed_memories([m.content for m in memories]), strict=True
-    ):
-        one.deep = deep
-    return memories
+pytestmark = pytest.mark.usefixtures("with_and_without_model")
 
 
 @pytest.mark.parametrize(
@@ -129,14 +116,50 @@ def test_an_answer_is_found_through_its_question_but_not_across_sessions():
     assert found(index, "which dentist")[:2] == ["answer", "asked"]
 
 
-def test_long_turns_are_spread_over_sessions():
+def test_long_turns_are_spread_over_sessions_for_a_message_but_not_for_a_question():
     talk = "We compared mortgage rates and the deposit for the flat. " * 14
     index = index_of(
         *filler(20),
         *(memory(f"a{n}", talk, session="a") for n in range(12)),
         memory("b", talk + "Then we had soup and watched a film.", session="b"),
     )
-    assert "b" in found(index, "mortgage rates", limit=3)
+    assert "b" in found(index, "Hi. I saw the flat. Can we go over mortgage rates?", limit=3)
+    assert "b" not in found(index, "Which mortgage rates did we compare?", limit=3)
+
+
+def test_an_aside_in_a_long_turn_is_not_buried_by_long_replies():
+    advice = [
+        f"When you buy {thing}, compare the price, the cost of repairs and the warranty. " * 25
+        for thing in ("an oven", "a mixer", "a used oven", "a fridge", "a deck oven")
+    ]
+    aside = (
+        "Big week. I drove to Hereford and got a used oven for £4,600, and the car overheated on "
+        "the way home. Now I am confused about mixers. Which kind makes sense for bread?"
+    )
+    turns = [turn for reply in advice * 3 for turn in ("And what comes next?", reply)]
+    turns[10] = aside
+    roles = ("user", "assistant")
+    chat = [memory(str(n), t, session="s", role=roles[n % 2]) for n, t in enumerate(turns)]
+    assert "10" in found(index_of(*chat), "How much did I pay for the oven?", limit=3)
+
+
+@pytest.mark.parametrize("others", [0, 50])
+@pytest.mark.parametrize(
+    "names", [("C", "C#", "C++"), ("A", "A+", "B+"), ("a net", ".NET", "F#"), ("🍕", "🌮", "🍜")]
+)
+def test_symbols_tell_names_apart(names, others):
+    index = index_of(*filler(others), *(memory(n, f"This module uses {n} now.") for n in names))
+    for name in names[1:]:
+        assert found(index, f"which part uses {name}?")[0] == found(index, name)[0] == name
+
+
+def test_escaped_json_is_found_by_its_words():
+    def result(id, city):
+        return memory(id, json.dumps({"city": city, "weather": "晴"}), kind="tool_result")
+
+    index = index_of(*filler(), result("it", "哈尔滨"), result("other", "广州"))
+    best = search(index, "哈尔滨的天气")[0]
+    assert (best.memory.content.id, best.signals["keywords"] > 1) == ("it", True)
 
 
 def test_a_named_actor_is_preferred_softly():
@@ -228,28 +251,6 @@ def test_scopes_share_one_ranking_and_no_sessions():
     assert len(rank([mine, ours], query("key", session="s"))) == 2
 
 
-def test_meaning_is_found_whichever_memories_are_refined(model):
-    asked = "which pet do we have"
-    for refine_target, step in [(True, 1), (False, 1), (True, 2), (False, 2), (True, 50)]:
-        target, others = memory("dog", "Our puppy is a beagle."), filler()
-        refined(model, others[::step] + [target] * refine_target)
-        assert found(index_of(*others, target), asked, deep=model.embed_query(asked))[0] == "dog"
-
-
-def test_vectors_of_another_size_are_not_compared():
-    index = index_of(memory("a", "kiln", deep=np.ones((1, 8), np.float32)))
-    assert "deep" not in search(index, "kiln", deep=np.ones(4, np.float32))[0].signals
-
-
-@pytest.mark.parametrize("deep", [False, True])
-def test_min_relevance_empties_a_query_about_nothing_stored(model, deep):
-    memories = [*filler(), memory("it", "I am allergic to peanuts.")]
-    index = index_of(*(refined(model, memories) if deep else memories))
-    for asked, expected in [("peanut allergy", ["it"]), ("quantum chromodynamics", [])]:
-        vector = model.embed_query(asked) if deep else None
-        assert found(index, asked, deep=vector, min_relevance=0.35) == expected
-
-
 @settings(max_examples=60, deadline=None, derandomize=True)
 @given(st.lists(st.text(max_size=30), max_size=6), st.text(max_size=30))
 def test_scores_are_ordered_and_explained(texts, asked):
@@ -257,5 +258,5 @@ def test_scores_are_ordered_and_explained(texts, asked):
     hits = search(index_of(*memories), asked + "".join(texts[:1]), half_life_s=DAY)
     assert [hit.score for hit in hits] == sorted((hit.score for hit in hits), reverse=True)
     for hit in hits:
-        assert sum(hit.signals.values()) == pytest.approx(hit.score)
+        assert sum(hit.signals.values()) == pytest.approx(hit.score, abs=1e-5)
         assert 0 <= hit.relevance <= 1

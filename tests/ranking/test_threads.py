@@ -5,13 +5,15 @@ import pytest
 from memstream_workers.ranking.timeline import timeline
 from support.samples import DAY, NOW, filler, found, index_of, memory, query, search
 
+pytestmark = pytest.mark.usefixtures("with_and_without_model")
+
 
 def said(id, text, day, **fields):
     return memory(id, text, time=NOW - (30 - day) * DAY, **fields)
 
 
 @pytest.fixture(scope="module")
-def shop():
+def shop(with_and_without_model):
     listing = json.dumps([{"order_id": n, "parcel": f"PK-{n}7"} for n in (5118, 5119, 5120)])
     return index_of(
         *filler(),

@@ -14,6 +14,8 @@ DAY = 86400
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC).timestamp()  # A Wednesday.
 
 positions = itertools.count(1)
+model = None
+"""While the fixture `with_and_without_model` sets this, memories and queries get deep vectors."""
 
 
 def memory(id, text, *, time=NOW - DAY, deep=None, layer="episode", header=None, **content):
@@ -33,7 +35,8 @@ def filler(count=50, **content):
 
 
 def packed(one):
-    return PackedMemory(one.header, one.content, None if one.deep is None else pack(one.deep))
+    deep = model.embed_memories([one.content])[0] if model and one.deep is None else one.deep
+    return PackedMemory(one.header, one.content, None if deep is None else pack(deep))
 
 
 def index_of(*memories):
@@ -56,7 +59,8 @@ def memories_in(index):
 
 
 def query(text, **options):
-    return Query(text, **{"now": NOW, "clock": NOW, **options})
+    deep = model.embed_query(text) if model and text.strip() else None
+    return Query(text, **{"now": NOW, "clock": NOW, "deep": deep, **options})
 
 
 def search(index, text, **options):

@@ -5,6 +5,8 @@ set of weights serves any scope and any model. A new signal that needs only colu
 goes into `FirstStage._signals`. One that needs texts goes into `rescoring`.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from memstream_workers.domain.memory import Vectors
@@ -12,14 +14,16 @@ from memstream_workers.index.columns import Floats, Ints, Mask
 from memstream_workers.ranking import relevance, vectors
 from memstream_workers.ranking.keywords import Keywords, holders
 from memstream_workers.ranking.people import named_actors, wanted_role
+from memstream_workers.ranking.periods import closeness
 from memstream_workers.ranking.pool import STEPS, Pool
 from memstream_workers.ranking.query import Query
 from memstream_workers.text import cues
 from memstream_workers.text.identifiers import identifiers
 from memstream_workers.text.quick import quick_embedder
+from memstream_workers.text.sentences import sentences
 from memstream_workers.text.terms import Terms, query_terms
-from memstream_workers.text.timephrases import FOREVER_S, Period, periods
-from memstream_workers.text.words import count_words
+from memstream_workers.text.timephrases import periods
+from memstream_workers.text.words import count_words, words
 
 KEYWORDS, DEEP, QUICK, SESSION = 0.4, 0.8, 0.2, 0.25
 ALL_KEYWORDS = 1.0
@@ -36,18 +40,22 @@ MENTION = 0.25
 """How much of `ACTOR` goes to a turn in which someone else speaks of the actor."""
 RECENCY = 0.75
 """The fraction of its score that an infinitely old memory loses under a half-life."""
-SPREAD = (0.5, 2.0)
-"""How hard hits are spread over sessions of long turns: for a question, and for a long message."""
+SPREAD = 1.5
+"""How hard the hits for a message are spread over sessions of long turns."""
+LONG_TURNS_LEAN = 0.75
+"""For a question, the least that is left of `NEIGHBOURS` and `SESSION` as turns get long."""
 
 SHORT_TURN_CHARS = 200
-QUESTION_WORDS = 25
+QUESTION_SENTENCES = 2
+"""A query with more is a message in a conversation."""
+QUESTION_WORDS, SENTENCE_WORDS = 25, 60
+"""The length up to which all of a query is meant, and that of a query of one sentence."""
 BM25_NOISE, COSINE_NOISE = 0.5, 0.03
 """Differences smaller than these are not blown up by standardising."""
 
 _QUICK_TRUST = 0.75
 _FOR_IDENTIFIERS, _FOR_RECALLING = 0.6, 0.12
 _FOR_PREFERENCES = {"actor": 0.3, "time": 0.2}
-_DAY_S = 86400
 _PRIOR_MEMORIES = 4
 _MOST_HOLDERS_READ = 2000
 _ALL = slice(None)
@@ -62,23 +70,32 @@ class FirstStage:
     def __init__(self, pool: Pool, query: Query) -> None:
         self._pool, self._query, text = pool, query, query.head
         actors = named_actors(pool.actors, text)
-        terms, self.quick_vector = _topic_of(text, actors)
+        self._periods = periods(text, query.now, query.zone)
+        days = [word for word in words(text) if _names_a_day(word)] if self._periods else []
+        terms, self.quick_vector = _topic_of(text, [*actors, *days])
         self.keywords = Keywords(pool, terms)
         self.coverage = self.keywords.coverage()
         """The share of the `keywords` that each chunk holds."""
         self.refined = vectors.refined(pool, query.deep)
         self.exact = _identifiers_held(pool, text)
         """The share of the query's identifiers that each memory holds."""
-        self.focus = min(1.0, QUESTION_WORDS / max(count_words(text), 1))
+        said = len(sentences(text))
+        meant = SENTENCE_WORDS if said == 1 else QUESTION_WORDS
+        self.focus = min(1.0, meant / max(count_words(text), 1))
         """Falls from 1 as a query gets long. A message's dates and pronouns are passing remarks."""
         self.turn_chars = pool.remembered("turn_chars", lambda: _mean_turn_chars(pool))
-        # Short turns lean on one another ("Yes, last Friday"). Long ones stand alone, and repeat.
-        self._terse = min(1.0, SHORT_TURN_CHARS / max(self.turn_chars, 1)) * bool(len(pool.turns))
-        self.spread = (1 - self._terse) * (SPREAD[0] * self.focus + SPREAD[1] * (1 - self.focus))
+        self._terse = min(1.0, SHORT_TURN_CHARS / max(self.turn_chars, 1))
+        # A question is answered in a few exchanges, often close together. A message bears on whole
+        # conversations, and where turns are long, one turn of each is enough.
+        is_message = said > QUESTION_SENTENCES
+        self._lean = self._terse if is_message else max(self._terse, LONG_TURNS_LEAN)
+        self.spread = is_message * SPREAD * (1 - self._terse)
 
         self._preferences: dict[str, tuple[tuple[float, float], Floats]] = {}
         self.speaker: Floats = np.zeros(len(pool), np.float32)
         """How surely each memory was said by the one whom the query asks about."""
+        self.in_period: Mask | None = None
+        """If a question names a period, the memories from it."""
         self._prefer(actors)
         self.faded = _fading(query, pool.column("time")) if query.half_life_s else None
         """Under a half-life, how far each memory has aged, from 0 to 1."""
@@ -86,7 +103,7 @@ class FirstStage:
         bm25, held = pool.best_chunk(self.keywords.chunk_scores()), pool.best_chunk(self.coverage)
         self._by_keywords = KEYWORDS * _Scale(bm25, BM25_NOISE)(bm25) + ALL_KEYWORDS * held**2
         self._session_bm25 = self.keywords.session_scores()
-        self._by_session = self._terse * SESSION * _session_scores(pool, self._session_bm25)
+        self._by_session = self._lean * SESSION * _session_scores(pool, self._session_bm25)
         self._quick = self._deep = vectors.cosines(pool, "quick", self.quick_vector)
         if query.deep is not None and self.refined.any():
             self._deep = vectors.cosines(pool, "deep", query.deep)
@@ -123,7 +140,7 @@ class FirstStage:
         self._matched[:-1][at] = matched = summed(signals)
         signals["neighbours"] = inherited = np.zeros_like(matched)
         for step, near in zip(STEPS, self._pool.neighbours, strict=True):
-            inherited += self._terse * NEIGHBOURS[step] * self._matched.take(near[at])
+            inherited += self._lean * NEIGHBOURS[step] * self._matched.take(near[at])
         signals["session"] = self._by_session[at]
         if self._preferences:
             earned = np.maximum(matched + inherited + signals["session"], 0)
@@ -142,10 +159,13 @@ class FirstStage:
         elif role := wanted_role(query.head):
             # Notes are about the user.
             in_role = weight * (pool.labelled("role", [role]) | (~pool.episodes & (role == "user")))
-            self._preferences["role"] = ROLE, in_role
+            # A long reply restates what the user said, and has more passages to match with.
+            self._preferences["role"] = ROLE, in_role * np.float32(2 - self._terse)
             self.speaker = in_role * (ROLE[0] / ACTOR[0])
-        if named := periods(query.head, query.now, query.zone):
-            self._preferences["time"] = TIME, weight * _closeness(named, pool.column("time"))
+        if self._periods:
+            near = closeness(self._periods, pool.column("time"))
+            self._preferences["time"] = TIME, weight * near
+            self.in_period = near == 1 if self.focus == 1 else None
 
     def _scale_deep(self, quick: Floats, deep: Floats) -> "_Scale":
         if self.refined.all() or not self.refined.any():
@@ -168,6 +188,10 @@ class FirstStage:
             return deep
         refined = np.r_[self.refined, self.refined[self._pool.further_owners]]
         return np.where(refined[chunks], deep, calibrated("quick", self._quick[chunks]))
+
+    def match(self) -> Floats:
+        """The mean of each memory's two cosines. Unlike a score, it owes nothing to the pool."""
+        return self._pool.best_chunk(self.meaning() + self._quick) / 2
 
     def chunk_merit(self, chunks: Ints) -> Floats:
         """What orders the chunks of one memory."""
@@ -211,11 +235,17 @@ def summed(signals: dict[str, Floats]) -> Floats:
     return total
 
 
-def _topic_of(text: str, actors: list[str]) -> tuple[Terms, Vectors]:
-    """The keywords to look for, and their quick vector."""
+@lru_cache(maxsize=4096)
+def _names_a_day(word: str) -> bool:
+    """As "yesterday" does, which meant another day in whatever holds it."""
+    return count_words(word) <= 2 and word.isalpha() and bool(periods(word, 0))
+
+
+def _topic_of(text: str, apart: list[str]) -> tuple[Terms, Vectors]:
+    """The keywords to look for, and their quick vector. Words `apart` have their own signals."""
     # People seldom say their own names, so as keywords those would find the wrong side of a chat.
     asked = set(query_terms(text).tolist())
-    topic = asked.difference(query_terms(" ".join(actors)).tolist())
+    topic = asked.difference(query_terms(" ".join(apart)).tolist())
     # A static vector is a plain mean, so it is sharper without names and stop words.
     kept = (word for word in text.split() if not topic.isdisjoint(query_terms(word).tolist()))
     gist = " ".join(word.strip("?!.,") for word in kept)
@@ -257,18 +287,3 @@ def _fading(query: Query, times: Floats) -> Floats:
     with np.errstate(over="ignore"):
         half_lives = np.maximum(query.now - times, 0) / (query.half_life_s or np.inf)
         return 1 - np.exp2(-half_lives).astype(np.float32)
-
-
-def _closeness(named: list[Period], times: Floats) -> Floats:
-    """One inside any of the periods, and fading outside them."""
-    closeness = np.zeros(len(times), np.float32)
-    for start, end in named:
-        # "Before" and "since" draw a line, and nothing fades beyond it.
-        if end - start < FOREVER_S / 2:
-            tail_s = min(max(end - start, _DAY_S) * 2, 5 * _DAY_S)
-            near = np.flatnonzero((start - 5 * tail_s < times) & (times < end + 20 * tail_s))
-            # Things are told after they happen, more often than before.
-            away_s = 4 * np.maximum(start - times[near], 0) + np.maximum(times[near] - end, 0)
-            closeness[near] = np.maximum(closeness[near], 0.75 * np.exp(-away_s / tail_s))
-        closeness[(start <= times) & (times < end)] = 1
-    return closeness

@@ -14,10 +14,11 @@ from memstream_workers.index.index import Index
 from memstream_workers.ranking.echoes import Echoes
 from memstream_workers.ranking.feedback import feedback_signal
 from memstream_workers.ranking.first_stage import FirstStage, summed
+from memstream_workers.ranking.periods import period_signal
 from memstream_workers.ranking.pool import Pool, content_filter
 from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.relevance import relevance_of
-from memstream_workers.ranking.rescoring import SIZE, WEIGHTS, Shortlist, Weights
+from memstream_workers.ranking.rescoring import SIZE, WEIGHTS, Shortlist, Weights, brevity
 from memstream_workers.ranking.threads import Thread
 from memstream_workers.ranking.vectors import nearest_hot
 from memstream_workers.text.identifiers import exact_pattern, identifiers, is_lookup
@@ -27,6 +28,8 @@ LONG_TEXT_CHARS = 2000
 
 _CANDIDATES, _NEAREST_HOT = 128, 16
 """Where cosines are estimates, this many of the best get exact ones, as do Milvus' nearest."""
+_IN_PERIOD = 32
+"""This many of the best from a period that the query names may be lifted."""
 _MOST_JUDGED = 1000
 _SPREAD_AMONG = 500
 _LINKED_RELEVANCE = 0.7
@@ -95,12 +98,13 @@ class Ranking:
         if not pool.is_exact:
             self.admit(nearest := nearest_hot(pool, first.quick_vector, query.deep, _NEAREST_HOT))
             best = self._top(self.wanted, self._with_lead(first.total), self._candidates)
+            best = np.r_[best, self._best_in_period(first, self.wanted, first.total)]
             first.sharpen(np.r_[best, nearest])
             among = np.zeros(len(pool), bool)
             among[best], among[nearest] = True, self.wanted[nearest]
         listed = self._top(among, self._with_lead(first.total), SIZE)
         self._earned = earned = first.total.astype(np.float64)
-        if len(listed):
+        if len(listed) and brevity(first):
             self.shortlist = Shortlist(pool, query, first, listed)
             parts = self.shortlist.signals(weights)
             # The rest stay behind all of these, in the order that they had.
@@ -109,6 +113,11 @@ class Ranking:
             earned[listed] = first.total[listed] + summed(parts)
             for name, part in parts.items():
                 self._signals[name] = dict(zip(listed.tolist(), part.tolist(), strict=True))
+        if first.in_period is not None:
+            inside = self._best_in_period(first, among, earned)
+            outside = self._top(among & ~first.in_period, earned, SIZE)
+            lifts = period_signal(inside, outside, earned, first.match(), first.speaker)
+            self._add("period", lifts)
 
         self.margin, linked = first.margin(), self.thread.strengths()
         self.relevance = relevance_of(self.margin)
@@ -125,6 +134,11 @@ class Ranking:
         own += [echo.get(at, 0) for at in judged.tolist()]
         self._add("feedback", feedback_signal(pool, query, judged, own, best_own))
         self._total = self._with_lead(earned, echoes)
+
+    def _best_in_period(self, first: FirstStage, among: Mask, total: Floats) -> Ints:
+        if first.in_period is None:
+            return np.zeros(0, np.intp)
+        return self._top(among & first.in_period, total, _IN_PERIOD)
 
     def _add(self, name: str, signal: dict[int, float]) -> None:
         self._signals[name] = signal

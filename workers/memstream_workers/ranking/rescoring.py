@@ -1,7 +1,7 @@
 """Rescoring: signals for the best candidates alone, which would cost too much for a whole scope.
 
-A signal is a measure times a weight. `benchmarks/ranking.py` fits the weights: one set for scopes
-of short turns and one for long, since what holds for the one misleads on the other.
+A signal is a measure times a weight. `benchmarks/ranking.py` fits the weights. They hold for short
+turns only: a long text has a word near every word of a query, and its form says nothing.
 """
 
 from collections.abc import Mapping
@@ -19,19 +19,24 @@ from memstream_workers.ranking.words import nearest_words
 from memstream_workers.text import cues
 from memstream_workers.text.questions import holds_question, is_question
 
-Weights = Mapping[str, Mapping[str, float]]
-"""For `short` turns and for `long` ones, each measure's weight. One that is absent is zero."""
+Weights = Mapping[str, float]
+"""Each measure's weight. One that is absent is zero."""
 
 WEIGHTS: Weights = orjson.loads(files(__package__).joinpath("weights.json").read_bytes())
 SIZE = 100
 
 _TURN_CHARS = (250, 450)
-"""The mean lengths between which one set of weights gives way to the other."""
+"""The mean lengths between which rescoring fades out."""
 _LENDS = {-1: 0.9, 1: 0.75, -2: 0.75, 2: 0.6}
 """What a word is worth to a turn when it is in a short turn this many places after it."""
 _MAX_TERMS = 24
 _FULL_TURN_TERMS = 20
 _FAIR_MATCH = 0.4
+
+
+def brevity(first: FirstStage) -> float:
+    """How much rescoring counts, from 1 where turns are short to 0 where they are long."""
+    return float(np.interp(first.turn_chars, _TURN_CHARS, (1, 0)))
 
 
 class Shortlist:
@@ -41,7 +46,7 @@ class Shortlist:
         self.places = places
         self.first_stage = first.total[places].astype(np.float64)
         self._pool, self._query, self._first = pool, query, first
-        self.brevity = float(np.interp(first.turn_chars, _TURN_CHARS, (1, 0)))
+        self.brevity = brevity(first)
         self._near = pool.neighbours[:, places]
         # The candidates and their neighbours are read together, each by its best chunk.
         self._read = np.union1d(places, self._near[self._near >= 0])
@@ -49,11 +54,11 @@ class Shortlist:
         self._own = self._read.searchsorted(places)
 
     def signals(self, weights: Weights) -> dict[str, Floats]:
-        short, long, measures = weights["short"], weights["long"], self.measures()
+        measures = self.measures()
         values = np.array(list(measures.values()), np.float64)
         values -= np.sort(values)[:, len(self.places) // 2, None]
         parts = {
-            name: (self.brevity * short.get(name, 0) + (1 - self.brevity) * long.get(name, 0)) * own
+            name: self.brevity * weights.get(name, 0) * own
             for name, own in zip(measures, values, strict=True)
         }
         if self._first.faded is not None:
@@ -64,8 +69,6 @@ class Shortlist:
         at, signals = self.places, self._first.signals
         matched = self._matched_words()
         words = _standing_out(matched, 0.04)
-        if not self.brevity:
-            return {"words": words}
         # Hints choose among memories that match a question. They must not stand in for a match.
         trust = self._first.focus * min(1.0, float(matched.max()) / _FAIR_MATCH)
         hints = self._forms() | self._company(words + _standardised(self.first_stage, 0.3))
@@ -73,7 +76,6 @@ class Shortlist:
             "words": words,
             "meaning": _standing_out(signals["deep"][at] + signals["quick"][at], 0.5),
             "speaker": self._first.speaker[at],
-            "period": signals["time"][at] if "time" in signals else np.zeros(len(at)),
             "topic": _best_of_session(self._pool.sessions[at], self.first_stage),
             **{name: trust * hint for name, hint in hints.items()},
         }

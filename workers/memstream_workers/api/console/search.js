@@ -20,6 +20,7 @@ const SIGNALS = {
   actor: "Said by, or about, someone the query names",
   role: "From the side of the chat that the query asks about",
   time: "From the time that the query names",
+  period: "From that time, and as good a match as any from another",
   recency: "Lost to age",
   identifier: "Holds an exact identifier from the query",
   thread: "Shares a rare identifier with a better hit",
