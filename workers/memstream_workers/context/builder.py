@@ -18,7 +18,7 @@ from memstream_workers.ranking.query import Query
 from memstream_workers.text.tokens import count_tokens
 
 # The most that each may take of `max_tokens` before history is served.
-_STANDING_SHARE = 1 / 3
+_STANDING_SHARE = 0.25
 _NOTES_SHARE = 0.3
 _TURNS_SHARE = 0.25
 _QUESTION_SHARE = 0.2

@@ -65,11 +65,13 @@ DOMAINS = _PERSONAL + _IMPERSONAL
 """A multilingual model knows these again in other languages."""
 
 _TEMPERATURE = 0.1
+_DOUBT, _LEAST_COSINE = 0.15, 0.2
 
 
-def is_personal(cosines: Floats) -> bool:
+def is_personal(cosines: Floats, *, seeks_advice: bool) -> bool:
     """From a message's cosines with the `DOMAINS`, whether anyone's tastes could matter to it."""
-    return int(cosines.argmax()) < len(_PERSONAL)
+    own, others = cosines[: len(_PERSONAL)].max(), cosines[len(_PERSONAL) :].max()
+    return bool(own >= (others - _DOUBT if seeks_advice else max(others, _LEAST_COSINE)))
 
 
 def shared(message: Floats, notes: Floats) -> Floats:

@@ -32,9 +32,13 @@ _REPEATS, _MAX_REPEATS = 2, 60
 """Of texts with like wording, this many go before so many others."""
 _SAME_MATTER = 0.6
 """The cosine from which a later memory may be an update of an earlier one."""
-_MOST_LIFT = 0.15
+_MOST_LIFT = 0.08
+_RIVALS = 0.15
+"""For a task, other conversations count only if their evidence is this close to the best."""
+_CERTAIN = 0.4
 _PASSAGES = 3
-_PASSAGE_SHARES = (0.3, 0.8)
+_RIVALS_SHARE = 0.2
+_PASSAGE_SHARES = (0.3, 1.0)
 """Of what is left, the first passage's part for a question, and for any other message."""
 _LENIENCE = 1 / 3
 """The part of the floor that is enough in a scope for which the caller keeps a share."""
@@ -56,6 +60,8 @@ class History:
         if self._seeks_a_fact:
             self._trust_the_rest()
         self._relevant = self._bearing(work.min_relevance)
+        if not self._seeks_a_fact and work.query.min_relevance is None:
+            self._relevant &= self._among_the_best()
         thread = self._named
         if self.has_subject:
             thread = self._named = Trace(self._pool, thread.subjects).follow(HOPS)
@@ -75,10 +81,10 @@ class History:
         if seeks_a_fact:
             work.add_episodes("history", leads[:1], floor=0)
         passages = [self._passage(at) for at in leads[: 1 if seeks_a_fact else _PASSAGES]]
-        share = _PASSAGE_SHARES[not seeks_a_fact]
+        share = _PASSAGE_SHARES[not seeks_a_fact] - _RIVALS_SHARE * (len(passages) - 1)
         for number, turns in enumerate(passages):
             floor = int(draft.left * (1 - share)) if draft.left > 3 * MIN_ENTRY_TOKENS else 0
-            self._add_passage(turns[: 4 if seeks_a_fact or number else None], floor)
+            self._add_passage(turns[: 4 if seeks_a_fact or number else None], floor * (not number))
         work.add_episodes("history", self._offers(self._allowed, self._relevant), floor=0)
         self._add_passage(passages[0] if passages else [], floor=0)
 
@@ -93,6 +99,12 @@ class History:
         lift = min(float(margin.max(where=self._allowed & work.earlier, initial=0)), _MOST_LIFT)
         lifted = relevance_of(margin[self._allowed] + lift)
         work.relevance[self._allowed] = np.maximum(work.relevance[self._allowed], lifted)
+
+    def _among_the_best(self) -> Mask:
+        margin = self._ranking.margin
+        best = margin.max(where=self._relevant & self._work.earlier, initial=0)
+        near: Mask = margin >= min(best, _CERTAIN) - _RIVALS
+        return near
 
     def _bearing(self, least: float) -> Mask:
         found: Mask = self._allowed & self._ranking.relevant & (self._work.relevance >= least)

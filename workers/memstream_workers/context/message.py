@@ -36,6 +36,7 @@ class Message:
     """Such as a bug report. It states a task, and seldom asks for one fact."""
     asks: bool
     """It is a short question."""
+    seeks_advice: bool
     recalls: bool
     """It asks about the past, or about one of the scope's speakers."""
     follows_on: bool
@@ -49,12 +50,15 @@ class Message:
         asks = not is_long and is_question(text)
         named = periods(text, query.now, query.zone)
         is_past = cues.asks_of_the_past(text) or any(end <= query.now for _, end in named)
+        seeks_advice = cues.asks_for_advice(text)
+        is_about_someone = not is_long and bool(named_actors(actors, text))
         return cls(
             is_blank=not text,
             is_small_talk=not asks and _is_small_talk(text),
             is_long=is_long,
             asks=asks,
-            recalls=(asks and is_past) or (not is_long and bool(named_actors(actors, text))),
+            seeks_advice=seeks_advice,
+            recalls=not seeks_advice and (is_about_someone or (asks and is_past)),
             follows_on=len(query_terms(text)) < 2 or bool(_POINTS_BACK.search(fold(text))),
             periods=named,
         )

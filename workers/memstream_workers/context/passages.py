@@ -15,6 +15,7 @@ from memstream_workers.domain.packing import unit_rows
 from memstream_workers.index.bodies import VectorKind
 from memstream_workers.index.columns import Floats, Mask
 from memstream_workers.ranking import vectors
+from memstream_workers.ranking.keywords import Keywords
 from memstream_workers.ranking.turns import is_spoken
 from memstream_workers.text import cues
 from memstream_workers.text.terms import terms
@@ -22,10 +23,14 @@ from memstream_workers.text.terms import terms
 _BEFORE, _AFTER = 12, 150
 _ON_TOPIC = 0.55
 """An exchange is on the matter if its affinity is this part of the best exchange's."""
+_CORE, _NEAR_BEST = 3, 0.75
+_MOST_ALIKE = 0.55
+"""The turns of the core are like the centre only because they make it."""
 _SETTLES = 0.3
 _LATENESS = 0.35
-_SAME_MATTER = 0.55
-"""The cosine with a passage from which a later turn may take up its matter again."""
+_SOME_SHARED, _MOST_SHARED, _AS_ASKED, _PRIOR_MEMORIES = 0.1, 0.25, 0.5, 20
+_SAME_MATTER = (0.32, 0.52)
+"""The likeness from which a later turn takes up a passage's matter: with its words, and without."""
 _LEAST_TERMS = 3
 
 
@@ -36,6 +41,8 @@ class Passage:
     kind: VectorKind
     centre: Vectors
     """What it is about."""
+    core: list[int]
+    """The hit, and the first turn of the conclusion."""
 
 
 def passage_at(work: Work, hit: int, among: Mask) -> Passage:
@@ -55,11 +62,13 @@ def passage_at(work: Work, hit: int, among: Mask) -> Passage:
         return best
 
     # A conclusion often shares more with the talk that led to it than with today's message.
-    asked = by_turn(work.ranking.meaning(chunks))
-    nearest = np.argsort(-asked[owners], kind="stable")[:3]
-    centre = unit_rows((rows[nearest].sum(axis=0) + rows[turns.index(hit)])[None])[0]
+    matched = work.ranking.meaning(chunks)
+    nearest = np.argsort(-matched, kind="stable")[:_CORE]
+    nearest = nearest[matched[nearest] >= _NEAR_BEST * matched.max()]
+    core = rows[np.union1d(nearest, [turns.index(hit)])]
+    centre = unit_rows(core.sum(axis=0)[None])[0]
     alike = by_turn(work.query.calibrated(kind, rows @ centre))
-    affinity = dict(zip(turns, np.minimum(alike, 0.6) + asked, strict=True))
+    affinity = dict(zip(turns, np.minimum(alike, _MOST_ALIKE) + by_turn(matched), strict=True))
 
     exchanges = list(split_before(turns, lambda at: pool.content(at).role != "assistant"))
     topical = np.array([max(map(affinity.__getitem__, each)) for each in exchanges])
@@ -69,7 +78,7 @@ def passage_at(work: Work, hit: int, among: Mask) -> Passage:
     on = np.flatnonzero(is_on)
     worth = topical[on] + _SETTLES * settling[on] + _LATENESS * np.linspace(0, 1, len(on))
     order = [on[-1], *(n for n in on[np.argsort(-worth, kind="stable")] if n != on[-1])]
-    return Passage([exchanges[n] for n in order], kind, centre)
+    return Passage([exchanges[n] for n in order], kind, centre, [hit, exchanges[order[0]][0]])
 
 
 def taken_up_again(work: Work, passage: Passage, among: Mask) -> int | None:
@@ -81,8 +90,13 @@ def taken_up_again(work: Work, passage: Passage, among: Mask) -> int | None:
         later &= vectors.refined(pool, passage.centre)
     cosines = pool.best_chunk(vectors.cosines(pool, passage.kind, passage.centre))
     cosines = work.query.calibrated(passage.kind, cosines)
-    found = np.flatnonzero(later & (cosines >= _SAME_MATTER))
-    nearest = found[np.argsort(-cosines[found], kind="stable")[:3]].tolist()
+    # A mean of several vectors is near everything, so only what exceeds the usual counts.
+    likeness = cosines - cosines.sum() / (len(cosines) + _PRIOR_MEMORIES)
+    said = np.unique(np.concatenate([terms(pool.content(at).text[:800]) for at in passage.core]))
+    shared = pool.best_chunk(Keywords(pool, said).coverage())
+    likeness += np.minimum(shared, _MOST_SHARED) + _AS_ASKED * np.clip(work.ranking.margin, -1, 0.2)
+    found = np.flatnonzero(later & (likeness >= np.where(shared >= _SOME_SHARED, *_SAME_MATTER)))
+    nearest = found[np.argsort(-likeness[found], kind="stable")[:3]].tolist()
     spoken = [at for at in nearest if is_spoken(pool.content(at))]
     return max(spoken, key=times.__getitem__, default=None)
 

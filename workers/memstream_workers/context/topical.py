@@ -6,18 +6,20 @@ from memstream_workers.context import domains
 from memstream_workers.context.history import History
 from memstream_workers.context.work import Work
 from memstream_workers.domain import importance
+from memstream_workers.domain.note import Statement
 from memstream_workers.index.columns import Mask
 from memstream_workers.ranking import vectors
 from memstream_workers.ranking.relevance import bar, relevance_of
 from memstream_workers.text.quick import quick_embedder
 
 _MAX_NOTES = 2000
-_TASTES = ("preference", "constraint", "fact")
+_IMPERSONAL_TOPICS = ("tools", "work", "communication", "other")
 _QUICK, _DOMAIN = 0.4, 0.4
 _CLEARLY, _LEAST, _RANGE = 0.25, 0.2, 0.6
 """The evidence that the best note needs, that any other does, and how far it may lie behind."""
 _LENIENCE = 1 / 3
 """The part of the floor that is enough where leaving a note out costs more than showing it."""
+_BEHIND = 0.55
 _SUNKEN = 0.5
 """The part of its relevance that counts for a note's rank once it has sunk all the way."""
 
@@ -29,7 +31,7 @@ def weigh_tastes(work: Work) -> None:
     subject, the others there need much less of a match than anything else does.
     """
     pool, query, anchors = work.pool, work.query, work.brief.domains
-    places = np.array([at for at, s in work.notes.statements.items() if s.kind in _TASTES], int)
+    places = np.array([at for at, note in work.notes.statements.items() if _is_taste(note)], int)
     places = places[vectors.refined(pool, query.deep)[places]]
     if anchors is None or query.deep is None or not len(places) or work.message.recalls:
         return
@@ -39,7 +41,8 @@ def weigh_tastes(work: Work) -> None:
     evidence = work.ranking.margin[places] + bar(len(pool))
     evidence += _QUICK * vectors.exact_cosines(pool, "quick", quick, places)
     evidence += _DOMAIN * domains.shared(asked, said)
-    if domains.is_personal(asked) and evidence.max() >= _CLEARLY:
+    is_personal = domains.is_personal(asked, seeks_advice=work.message.seeks_advice)
+    if is_personal and evidence.max() >= _CLEARLY:
         least = max(_LEAST, evidence.max() - _RANGE)
         heeded = relevance_of((evidence - least) / 2)
         work.relevance[places] = np.maximum(work.relevance[places], heeded)
@@ -48,10 +51,13 @@ def weigh_tastes(work: Work) -> None:
 def warnings(work: Work) -> list[int]:
     """The notes about safety that may bear on the message, the likeliest first."""
     notes = work.notes
+    best = float(work.relevance[list(notes.statements)].max(initial=0))
+    # Those that are far behind the best note take their turn among the others.
+    least = max(_LENIENCE * work.min_relevance, _BEHIND * best)
     found = [
         at
         for at, note in notes.statements.items()
-        if "safety" in note.grounds and work.relevance[at] >= _LENIENCE * work.min_relevance
+        if "safety" in note.grounds and work.relevance[at] >= least
         if (work.wanted_notes[at] or at in notes.standing) and not _is_unwanted(work, at)
     ]
     return sorted(found, key=lambda at: -work.relevance[at])
@@ -77,6 +83,12 @@ def bearing_notes(work: Work, history: History, among: Mask | None = None) -> li
     afloat = np.array([_afloat(work, at) for at in best])
     merit = work.relevance[best] * (_SUNKEN + (1 - _SUNKEN) * afloat)
     return [best[n] for n in np.argsort(-merit, kind="stable")]
+
+
+def _is_taste(note: Statement) -> bool:
+    """Or anything else about a person's life that advice should heed."""
+    is_personal = note.sense is None or note.sense.topic not in _IMPERSONAL_TOPICS
+    return note.kind == "preference" or (is_personal and note.kind in ("constraint", "fact"))
 
 
 def _afloat(work: Work, at: int) -> float:

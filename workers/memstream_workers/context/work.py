@@ -105,7 +105,8 @@ class Work:
         entries = self.entries.episode(tag, at, tokens)
         if entries and (over := draft.cost(entries) - (draft.left - floor)) > 0:
             fewer = draft.cost(entries[:1]) - draft.cost([replace(entries[0], text="")]) - over
-            is_enough = fewer >= MIN_ENTRY_TOKENS or not draft.has(tag)
+            is_first = not (draft.has(tag) or (tag == "history" and draft.has("notes")))
+            is_enough = fewer >= MIN_ENTRY_TOKENS or is_first
             entries = self.entries.episode(tag, at, fewer) if is_enough else []
         return bool(entries) and draft.add(entries, floor)
 

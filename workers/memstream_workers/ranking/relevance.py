@@ -15,7 +15,9 @@ FLOOR = 0.3
 """By default, a context leaves out what has less."""
 
 _PER_RARITY, _PER_SESSION_BM25, _MOST_FOR_KEYWORDS = 0.02, 0.025, 0.4
-_FOR_ALL_KEYWORDS = 0.2
+_FOR_ALL_KEYWORDS = 0.3
+_BY_CHANCE, _LONG_RARITY = 0.09, 70
+"""What some conversation gains by chance from a message whose IDFs add up to this much."""
 _BARS = (0.3, 0.7)
 _WIDTH = 0.09
 """This much more evidence multiplies the odds by e."""
@@ -30,7 +32,8 @@ def keyword_evidence(coverage: Floats, rarity: float, session_bm25: Floats) -> F
     by_text = _PER_RARITY * rarity * (coverage - 2 * min(float(coverage.mean()), 0.1))
     by_session = _PER_SESSION_BM25 * (session_bm25 - 0.5 * float(session_bm25.mean()))
     rare = np.clip(np.maximum(by_text, by_session), 0, _MOST_FOR_KEYWORDS)
-    evidence: Floats = rare + _FOR_ALL_KEYWORDS * np.square(coverage)
+    by_chance = _BY_CHANCE * min(rarity / _LONG_RARITY, 1)
+    evidence: Floats = rare + _FOR_ALL_KEYWORDS * np.square(coverage) - by_chance
     return evidence
 
 

@@ -39,6 +39,12 @@ _RECALLING = re.compile(
     r"|(?:i|we|you) (?:told|said|gave|mentioned|suggested|recommended|discussed|decided|agreed))\b",
     re.IGNORECASE,
 )
+_ADVICE = re.compile(
+    r"\b(?:should|recommend\w*|suggest(?:ions?)?|advi[cs]e|ideas|tips|best|(?:can|could) i"
+    r"|recom[ie]+nd\w+|sug[ei]+r\w+|conseill\w+|empf[ei]+h?l\w+|посовету\w+)\b|推荐|建议|おすすめ",
+    re.IGNORECASE,
+)
+_WAS = re.compile(r"\b(?:did|was|were)\b", re.IGNORECASE)
 _SETTLES = re.compile(
     r"\b(?:decid\w+|decision|settled?|agreed?|go(?:ing)? with|let's (?:say|use|keep|do)|from now on"
     r"|going forward|rule|policy|convention|principle|always|never|must|only|instead|final(?:ly)?"
@@ -57,6 +63,10 @@ def settles(text: str) -> float:
 def asks_to_recall(query: str) -> bool:
     """As "Where do I work?" and "What did you suggest?" do, unlike "How do I boil an egg?"."""
     return bool(_RECALLING.search(query))
+
+
+def asks_for_advice(query: str) -> bool:
+    return bool(_ADVICE.search(query)) and not _WAS.search(query)
 
 
 def asks_when(query: str) -> bool:
