@@ -21,10 +21,12 @@ _WRONGLY_KEPT = {
     "person": {"coding": 0.005, "histories": 0.005, "sentences": 0.025},
 }
 _NO_ODDS = -9.0
-_LOWEST_BAR = -0.5
+_LOWEST_BAR = -3.0
+_LOWEST_RULE_BAR = 1.5
+"""So few prompts reach it that a quantile of them says little."""
 _WRONGLY_STANDING = 0.003
 # The share of the near misses that may get each verdict. They are much harder than the usual pair.
-_WRONGLY_JUDGED = {"ends": 0.03, "may end": 0.2, "repeats": 0.002, "may repeat": 0.05}
+_WRONGLY_JUDGED = {"ends": 0.02, "may end": 0.2, "repeats": 0.008, "may repeat": 0.05}
 
 Turn = list[tuple[str, dict[str, float]]]
 """The genre and the log-odds of each of its sentences."""
@@ -45,7 +47,8 @@ def calibrated(
         bars[genre] = max(_LOWEST_BAR, *asked.values())
         report(f"{genre}: " + ", ".join(f"{name} asks for {at:.2f}" for name, at in asked.items()))
     kept = ([s for s in turn if s[1]["lasts"] >= bars["order"]] for turn in sources["coding"])
-    bars["rule"] = max(0, _bar([_most(turn, "order", "rule") for turn in kept], _WRONGLY_STANDING))
+    rules = [_most(turn, "order", "rule") for turn in kept]
+    bars["rule"] = max(_LOWEST_RULE_BAR, _bar(rules, _WRONGLY_STANDING))
 
     dice = random.Random(0)
     pairs = groups.pairs(left_out, groups.neighbours(left_out), dice)

@@ -17,6 +17,7 @@ _PER_KEY = 50
 _NEAREST = 8
 _FLOOR = 0.6
 """The share of bits that two meanings must have in common. Unrelated ones have about half."""
+_FLOOR_OF_A_CHANGE = 0.53
 # What having each of these in common adds to that share. The first three leave nothing to chance.
 _BONUSES = {"wording": 3, "subject": 2, "id": 2, "slot": 0.25, "thing": 0.15, "word": 0.03}
 _OF_ANOTHER = 0.2
@@ -59,7 +60,8 @@ class Candidates(Generic[T]):
                 scores[at] += _BONUSES[key[0]]
         places = np.array(sorted({*scores, *self._nearest(said)}), int)
         total = self._shares(said, places) + [scores[at] for at in places.tolist()]
-        ranked = places[np.argsort(-total, kind="stable")][: np.count_nonzero(total >= _FLOOR)]
+        floor = _FLOOR_OF_A_CHANGE if said.sense.change and said.sense.meaning else _FLOOR
+        ranked = places[np.argsort(-total, kind="stable")][: np.count_nonzero(total >= floor)]
         notes = dict.fromkeys(self._notes[at] for at in ranked.tolist())
         return [note for note in notes if note in self._places]
 

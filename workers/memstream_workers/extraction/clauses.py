@@ -43,7 +43,8 @@ _ANOTHER_VOICE = pattern(
     r"|(?:fix|correct|check|improve) (?:the |my )?(?:grammar|spelling|wording|english)\b"
     r"|(?:in|for) (?:this|the|my|our) (?:story|game|novel|scenario|role-?play)|you are playing"
     r"|(?:dear|from:|subject:) |-+ ?(?:forwarded|original))"
-    rf"|(?!^note:)\b(?:{_DOCUMENT}|wrote|writes|said|says|reads|sent|say)[^:]{{0,40}}:(?: |$)"
+    rf"|(?!^note:)(?<!please )\b(?:{_DOCUMENT}|wrote|writes|said|says|reads|sent|say)"
+    r"[^:]{0,40}:(?: |$)"
     r"|^how (?:do|would) (?:I|you) say"
 )
 _POINTS_BACK = pattern(r"\b(?:above|this|that|it|grammar|spelling|wording)\b[^:\n]{0,40}$")

@@ -128,6 +128,8 @@ class _Turn:
             return None
         if (asked := self._previous) is None or (question := _question(asked)) is None:
             return None
+        if is_users(asked.content) and asked.content.actor == self._episode.content.actor:
+            return None  # Nobody answers their own question.
         joined = self._reader.read(text := f"{question} — {sentence}")
         who = joined.sense.who
         leans = alone.leans or (who and not alone.sense.who and not names(sentence, who))

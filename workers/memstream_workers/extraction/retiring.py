@@ -13,10 +13,13 @@ from memstream_workers.domain.identity import digest
 from memstream_workers.domain.note import ASSISTANT, Sense, Statement, Verdict
 from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.sameness import wording
-from memstream_workers.extraction.words import all_stems, names
+from memstream_workers.extraction.words import all_stems, names, terms
 
-_EXACT = re.compile(r"[\d+#<>=%$€£¥−-]")
-"""A word with one of these means what it does to the letter."""
+_EXACT = re.compile(
+    r"[\d+#<>=%$€£¥−]|^(?:-|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twice)$"
+)
+"""Such a word means what it does to the letter."""
+_LONG_WORDS = 15
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,7 +90,8 @@ def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
     refills = _refills(new, old)
     if verdict not in ("ends", "may end") and not refills:
         return "beside"
-    is_sure = verdict == "ends" or (verdict != "beside" and (refills or new.statement.corrects))
+    expected = refills or new.statement.corrects or _takes_back(new, old)
+    is_sure = verdict == "ends" or (verdict in ("may end", "repeats") and expected)
     return _allowed("ends", new, old) if is_sure and _ends_all_of(new, old) else "may end"
 
 
@@ -119,23 +123,58 @@ def _says_no_more(new: Said, old: Said, is_sure: bool) -> bool:
     exact = [{word for word in said.wording if _EXACT.search(word)} for said in pair]
     if exact[0] != exact[1] or new.who != old.who or new.sense.slot != old.sense.slot:
         return False
-    if _refills(new, old) or sorted(new.wording) == sorted(old.wording):
+    if sorted(new.wording) == sorted(old.wording) or not _keeps_the_value(new, old):
         return False
-    if is_sure and not any(s.sense.several or s.sense.safety or s.things[1:] for s in pair):
+    # The reader is apt to take "I have a dog" for "I have a cat", so facts must name their things.
+    is_plain = not any(s.sense.several or s.sense.safety or s.things[1:] for s in pair)
+    if is_sure and is_plain and "fact" not in (new.statement.kind, old.statement.kind):
         return True
-    return _names_its_things(new, old) and _names_its_things(old, new)
+    named = [_names_its_things(new, old), _names_its_things(old, new)]
+    if is_plain and new.sense.rule and old.sense.rule:
+        # People repeat a correction in ever new words.
+        return any(named)
+    return all(named) and (is_sure or new.sense.against == old.sense.against)
 
 
 def _ends_all_of(new: Said, old: Said) -> bool:
-    if old.sense.several or new.sense.temporary:
+    """Whether nothing of the older one can still hold, if the reader is right."""
+    if old.sense.several or old.sense.past or new.sense.temporary:
         return False
+    if _refills(new, old):
+        return True
+    is_named = _names_its_things(new, old)
     if old.sense.safety:
         # Liking cats does not end an allergy to them, nor does someone else's recovery.
         says_so = new.sense.change and new.sense.topic == old.sense.topic and new.who == old.who
-        return says_so and _names_its_things(new, old)
-    # Of a list, an item that is not named still holds. A change names what it ended, too.
-    is_list = len(old.sense.things) > 1 and not old.sense.change
-    return not is_list or _names_its_things(new, old)
+        return says_so and is_named
+    if _takes_back(new, old):
+        return True
+    subject = {term for thing in old.things for term in terms(thing)}
+    # "Blue cheese" is only a part of "cheese".
+    narrower = (
+        t for t in new.things if subject & set(terms(t)) and not names(old.statement.text, t)
+    )
+    if any(narrower):
+        return False
+    if is_named:
+        return True
+    if old.is_shared or old.sense.rule or old.statement.asked:
+        return bool(set(terms(old.statement.text)) & set(terms(" ".join(new.things))))
+    # Of a list, or of a thing with several words, what is not named may still hold.
+    is_other = subject.isdisjoint(terms(new.statement.text)) and len(old.things) <= 1
+    return is_other and new.sense.topic == old.sense.topic and not old.sense.against
+
+
+def _takes_back(new: Said, old: Said) -> bool:
+    """It announces a change to something that the older one mentions.
+
+    This serves where the older one's own things are no guide. In a long sentence they are often
+    marked wrongly, and those of a change are what it ended, and not what holds now.
+    """
+    is_long = len(old.wording) > _LONG_WORDS and len(old.things) <= 2
+    if not (new.sense.change and new.things and (old.sense.change or is_long)):
+        return False
+    return new.who == old.who and names(old.statement.text, new.things[0])
 
 
 def _names_its_things(said: Said, other: Said) -> bool:
@@ -151,5 +190,10 @@ def _refills(new: Said, old: Said) -> bool:
         named = [all_stems(" ".join(sense.things)) for sense in (ours, theirs)]
         if not named[0] or named[0] != named[1]:
             return False
-    # "I live in Derby" repeats a part of "3 Mill Lane, Derby".
-    return f" {' '.join(wording(ours.value))} " not in f" {' '.join(wording(theirs.value))} "
+    return not _keeps_the_value(new, old)
+
+
+def _keeps_the_value(new: Said, old: Said) -> bool:
+    """So does "I live in Derby" after "3 Mill Lane, Derby"."""
+    ours, theirs = (f" {' '.join(wording(said.sense.value))} " for said in (new, old))
+    return ours in theirs

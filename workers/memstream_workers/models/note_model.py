@@ -14,7 +14,7 @@ from memstream_workers.domain.chunks import Span
 from memstream_workers.domain.note import Sense, Verdict
 from memstream_workers.extraction.clauses import unquoted
 from memstream_workers.extraction.reading import Reading
-from memstream_workers.extraction.words import whole_words
+from memstream_workers.extraction.words import any_of, pattern, whole_words
 from memstream_workers.models.encoder import MULTILINGUAL, Encoder
 
 WEIGHTS = Path(__file__).with_name("note_model.safetensors")
@@ -40,6 +40,12 @@ CHOICES = {
 }
 _WISHES: tuple[Literal["forget", "optout"], ...] = ("forget", "optout")
 _SURE_OF_WISH = 1.5
+_MAY_BE_A_RULE = -3.5
+# In real prompts these mark two rules in five, and under one passing order in a hundred.
+_STANDING_WORDS = pattern(
+    r"\b" + any_of("always never whenever from_now_on going_forward in_(?:the_)?future every_time")
+)
+_STANDING_WORDS_ODDS = 2.0
 _SURE_OF_SLOT = 0.7
 _CLEAR = 1
 """Scores further above the bar than this differ by chance."""
@@ -75,20 +81,23 @@ class NoteModel:
 
     def odds(self, sentence: str) -> tuple[Genre, dict[str, float]]:
         """Its genre, and the log-odds of each of FLAGS."""
-        return self._odds(self.pooled(unquoted(sentence)))
+        return self._odds(sentence, self.pooled(unquoted(sentence)))
 
-    def _odds(self, pooled: Floats) -> tuple[Genre, dict[str, float]]:
+    def _odds(self, sentence: str, pooled: Floats) -> tuple[Genre, dict[str, float]]:
         odds = dict(zip(FLAGS, self._head("flags", pooled).tolist(), strict=True))
-        if odds["rule"] > 0:
-            return "order", odds
         kind, topic = (self._choose(name, pooled)[0] for name in ("kind", "topic"))
+        if odds["rule"] > (_MAY_BE_A_RULE if kind == "constraint" else 0):
+            worded = _STANDING_WORDS_ODDS * bool(_STANDING_WORDS.search(sentence))
+            odds["rule"] += worded
+            odds["lasts"] += worded + min(odds["rule"], 0) / 2
+            return "order", odds
         is_personal = topic != "tools" and kind not in ("decision", "lesson")
         return "person" if is_personal else "project", odds
 
     def read(self, sentence: str) -> Reading:
         tokens, places = self._encoder.read(unquoted(sentence))
         pooled = tokens.mean(axis=0)
-        genre, flags = self._odds(pooled)
+        genre, flags = self._odds(sentence, pooled)
         flags["lasts"] -= self._bars.get(genre, 0)
         tagged = (self._head("tags", tokens) > 0).T.tolist()
         spans = {name: _runs(places, marks) for name, marks in zip(TAGS, tagged, strict=True)}
