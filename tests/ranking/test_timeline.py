@@ -101,6 +101,12 @@ def test_a_busy_link_is_followed_or_named(updates, steps, left):
     assert (len(shown), unfollowed) == (steps, left)
 
 
+def test_timetables_and_prices_do_not_flood_a_timeline():
+    timetables = [f"Flights today: HT{200 + n} and HT136." for n in range(20)]
+    memories = told("Booking 41007 is on HT136, for $1440.", "A sofa is $1440.", *timetables)
+    assert traced(memories, "41007") == (["0"], {"HT136": ("common", 20)})
+
+
 def test_a_distant_link_is_followed_or_named():
     chain = told(
         "41007 became RPL-31.", "RPL-31 has CL-902.", "CL-902 has RF-55.", "RF-55 is paid."

@@ -286,4 +286,5 @@ def _by_or_about(pool: Pool, actors: list[str]) -> Floats:
 def _fading(query: Query, times: Floats) -> Floats:
     with np.errstate(over="ignore"):
         half_lives = np.maximum(query.now - times, 0) / (query.half_life_s or np.inf)
-        return 1 - np.exp2(-half_lives).astype(np.float32)
+        faded: Floats = 1 - np.exp2(-half_lives).astype(np.float32)
+    return faded

@@ -72,7 +72,6 @@ class Thread:
         self._own = set(self.tried)
         self._kinds = [Kind(subject) for subject in subjects]
         self._frontier: list[int] = []
-        self._rare = _RARE
         for subject in subjects:
             if found := self._subject_holders(subject):
                 self.subjects.append(subject)
@@ -138,7 +137,7 @@ class Thread:
         name, link, is_name, objection = offer
         self.tried[name.casefold()] = name
         reached = [at for at in self._holders(name) if at not in self.links]
-        if len(reached) > (_RARE_NAME if is_name else self._rare):
+        if len(reached) > _RARE_NAME if is_name else self._is_too_common(name, reached):
             return reached, "common"
         if objection := "shared" if self._is_hub(name, reached) else objection:
             return reached, objection
@@ -200,6 +199,9 @@ class Thread:
     def _id_fields(self, at: int) -> list[tuple[str, str]]:
         carried = [(key, value.casefold()) for key, value in self._carried(at)]
         return id_fields(self._pool.content(at).text) + carried
+
+    def _is_too_common(self, identifier: str, reached: list[int]) -> bool:
+        return len(reached) > _RARE
 
     def _is_hub(self, name: str, reached: list[int]) -> bool:
         """As a customer's number or a product's is, which other orders share."""

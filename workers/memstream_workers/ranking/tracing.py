@@ -6,11 +6,14 @@ A search's thread only adjusts scores, so it reads little and drops a doubtful l
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Self
 
+import numpy as np
+
 from memstream_workers.domain.memory import Content
 from memstream_workers.ranking.keywords import holders
 from memstream_workers.ranking.pool import Pool
 from memstream_workers.ranking.threads import Link, Offer, Reason, Thread
 from memstream_workers.ranking.turns import is_result, is_spoken
+from memstream_workers.text.links import Kind
 from memstream_workers.text.questions import holds_question
 
 _BUSY = 200
@@ -38,8 +41,6 @@ class Trace(Thread):
         self._refused: list[tuple[Offer, Reason, list[int]]] = []
         self._exchanges: set[int] = set()
         """The members that name nothing of the thread themselves."""
-        if self.has_kinds:
-            self._rare = _BUSY
 
     def follow(self, hops: int) -> Self:
         """One more round than `hops` is looked at, to learn which links lead further."""
@@ -100,6 +101,15 @@ class Trace(Thread):
                 is_dealt_with |= is_spoken(content)
             is_asked = holds_question(content.text) and not _is_users(content)
             yield from (o._replace(objection="aside") if has_left else o for o in offers)
+
+    def _is_too_common(self, identifier: str, reached: list[int]) -> bool:
+        """A busy link passes if its memories are about it alone, as timetables are not."""
+        if not super()._is_too_common(identifier, reached):
+            return False
+        if not self.has_kinds or len(reached) > _BUSY:
+            return True
+        kind, entries = Kind(identifier), self._pool.entries(np.array(reached))
+        return 4 * sum(len(kind.among(each.content.text)) > 1 for each in entries) > len(reached)
 
     def _names_own(self, at: int) -> bool:
         return at in self.links and at not in self._exchanges

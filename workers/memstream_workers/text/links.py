@@ -16,6 +16,7 @@ _LIST_LENGTH = 3
 _MAX_NAMES, _MAX_BESIDE = 3, 8
 
 _JSON_KEY = re.compile(r"""(["'])[\w .-]{1,40}\1\s*:""")
+_AMOUNT = re.compile(r"""(?:[$€£¥]|(?:amount|price|total|cost|balance)["']: ?)-?\d+""")
 _JSON_WORD = re.compile(r'"[a-z_]+"')
 _MEASURE = re.compile(r"\d{4}-\d\d-\d\d.*|\d+[.:]\d+|[\d.]+[A-Za-z]{1,3}|[A-Z]+|\w+/\w+(?<!\d)")
 _CAPITALISED = re.compile(r"(?<![\w/@.-])[^\W\d_a-z][^\W\d_A-Z]{2,}(?![\w/@]|[.-]\w)")
@@ -39,7 +40,7 @@ class Beside(NamedTuple):
 
 def identifiers_in(text: str, most: int | None = _MAX_BESIDE) -> list[str]:
     """Without JSON's keys and enumerations, dates and amounts, which many strangers share."""
-    plain = _JSON_WORD.sub(" ", _JSON_KEY.sub(" ", text[:_MAX_CHARS]))
+    plain = _JSON_WORD.sub(" ", _JSON_KEY.sub(" ", _AMOUNT.sub(" ", text[:_MAX_CHARS])))
     # A text of one word would count as an identifier.
     return [found for found in identifiers(f"{plain} .", most) if not _MEASURE.fullmatch(found)]
 

@@ -14,10 +14,12 @@ from memstream_workers.text.wordcache import WordCache
 _MAX_CHARS = 200
 _SALT = np.uint32(0x9E3779B9)
 _ID_KEY = re.compile(r"(?:^|[-_. ])(?i:ids?|number|no|ref|reference)$|[a-z](?:I[dD]s?|Number|Ref)$")
+# Nobody looks these up, and nearly every event of an agent has a new one.
+_UNINDEXED = re.compile(r"(?i)(?:^|[-_.]|tool)(?:call|use|span)[-_.]?id$|^part_of$")
 # These say how a message travelled, and nothing of what it is about.
 _PLUMBING = re.compile(
-    r"(?:^|[-_.])(?:call|use|trace|span|request|message|item|session|thread|conversation|run|user"
-    r"|parent|event|agent|app)[-_.]?(?:uu)?ids?$|^(?:uu)?id$|^part_of$",
+    r"(?:^|[-_.])(?:trace|request|message|session|thread|conversation|run|user|event|agent|app"
+    r"|parent)[-_.]?ids?$|^id$",
     re.IGNORECASE,
 )
 _TIMESTAMP = re.compile(r"\d{4}-\d\d-\d\d")
@@ -59,12 +61,12 @@ def _leaves(key: str, value: object) -> Iterator[tuple[str, str]]:
             yield from _leaves(key, member)
 
 
+@lru_cache(maxsize=4096)
 def _is_id(key: str, value: str) -> bool:
-    if len(value.split()) != 1 or _TIMESTAMP.match(value):
+    if len(value.split()) != 1 or _TIMESTAMP.match(value) or _UNINDEXED.search(key):
         return False
     return _is_id_key(key) or bool(identifiers(f"{value} ."))
 
 
-@lru_cache(maxsize=1024)
 def _is_id_key(key: str) -> bool:
     return bool(_ID_KEY.search(key))
