@@ -26,7 +26,8 @@ if options.epochs:
     sources, near = public.sentences(options.data), groups.neighbours(trained_on)
 for epoch in range(options.epochs):
     model = NoteModel(weights=trainer.weights()) if weights else None
-    examples = sentences.examples(lines, dice) + public.drawn(sources, model, dice)
+    examples = sentences.examples(lines + recombined.choices(dice), dice)
+    examples += public.drawn(sources, model, dice)
     pairs = groups.pairs(trained_on, near, dice) + public.pairs(options.data, "train", dice)
     pairs += recombined.pairs(lines, dice)
     report(f"epoch {epoch + 1}: {len(examples)} sentences and {len(pairs)} pairs")

@@ -10,13 +10,21 @@ from collections.abc import Iterator
 
 from more_itertools import map_reduce
 
+from memstream_workers.extraction.alternatives import ALTERNATIVES
 from memstream_workers.text.words import stems
 from training.examples import Pair, retyped
 from training.sentences import Line
 
 _THING, _VALUE = re.compile(r"\[[^]]+]"), re.compile(r"<[^>]+>")
 _FRAME_WORDS = 9
-_ROUNDS = {"things": 700, "slots": 420}
+_ROUNDS = {"things": 700, "slots": 420, "choices": 200}
+_CHOOSING = (
+    *("Let's use [] for this project.", "We'll go with [].", "We decided to use [] in this repo."),
+    *("We're standardising on [].", "This project uses [].", "OK, let's settle on []."),
+    *("Decision: we use [] here.", "The team picked [] for the new service.", "[] it is, then."),
+    *("We use [] for this codebase.", "Let's go with [] for the project.", "We agreed on []."),
+    *("I've decided on [] for this app.", "We're going with [] from here on."),
+)
 
 Made = Iterator[tuple[Line, Line, str]]
 
@@ -25,7 +33,11 @@ def pairs(lines: list[Line], dice: random.Random) -> list[Pair]:
     plain = [line for line in lines if _is_plain(line)]
     return [
         Pair(retyped(earlier.text, dice), retyped(later.text, dice), relation)
-        for earlier, later, relation in (*_of_things(plain, dice), *_of_slots(plain, dice))
+        for earlier, later, relation in (
+            *_of_things(plain, dice),
+            *_of_slots(plain, dice),
+            *_of_choices(dice),
+        )
         if earlier.text != later.text
     ]
 
@@ -67,6 +79,25 @@ def _of_things(lines: list[Line], dice: random.Random) -> Made:
         if opposite and line.labels[1] not in ("tools", "communication"):
             yield line, _with(ending := dice.choice(opposite), _THING, line), "ends"
             yield line, _with(ending, _THING, dice.choice(same)), "beside"
+
+
+def choices(dice: random.Random) -> list[Line]:
+    """Decisions, each for one tool."""
+    return [_choosing(tool, dice) for tools in ALTERNATIVES for tool in tools]
+
+
+def _choosing(tool: str, dice: random.Random) -> Line:
+    return Line(("decision", "tools"), dice.choice(_CHOOSING).replace("[]", f"[{tool}]"))
+
+
+def _of_choices(dice: random.Random) -> Made:
+    for _ in range(_ROUNDS["choices"]):
+        tools, others = dice.sample(ALTERNATIVES, 2)
+        chosen, rival = dice.sample(tools, 2)
+        for later, relation in ((rival, "ends"), (dice.choice(others), "beside")):
+            yield _choosing(chosen, dice), _choosing(later, dice), relation
+        if dice.random() < 0.4:
+            yield _choosing(chosen, dice), _choosing(chosen, dice), "repeats"
 
 
 def _of_slots(lines: list[Line], dice: random.Random) -> Made:

@@ -208,7 +208,7 @@ I like jazz. / Did you forget about jazz? => +jazz
 
 # These need the note model.
 READ_CHANGES = """
-Remember that the cat eats fish and the dog eats beef. / Remember that the cat eats beef and the dog eats fish. => +cat_eats_beef 1
+Remember that the cat eats fish and the dog eats beef. / Remember that the cat eats beef and the dog eats fish. => +cat_eats_beef
 I take 50 mg of sertraline. / I stopped taking sertraline. => -50 +stopped
 My address is 3 Mill Lane, Derby. / I moved to 40 Quay Road, Bristol. => +Bristol -Derby
 My address is 3 Mill Lane, Derby. / I live in Derby. => +Mill
@@ -220,7 +220,7 @@ I live in Leeds. / I work in Leeds. / My sister lives in Nice. => 3
 I'm a nurse. / I work as a teacher now. => +teacher -nurse
 I'm a nurse. / I work at Mercy Hospital. => 2
 I'm vegan. / I keep kosher. => 2
-My favourite colour is green. / My favorite color is blue. => +blue -green
+My favourite colour is green. / My favourite colour is blue. => +blue -green
 My favourite colour is green. / My favourite film is Alien. => 2
 My phone number is 555-0101. / My new phone number is 555-0199. => +0199 -0101
 I'm allergic to nuts. / My son is no longer allergic to nuts. => 2

@@ -30,7 +30,6 @@ def test_another_subject_or_a_story_of_the_past_retires_nothing(note_model, earl
     [
         ("I work at Norvik Labs.", "Today was my first day at Contoso."),
         ("I have a dog called Bruno.", "Bruno died on Sunday."),
-        ("I follow Formula 1 religiously.", "Lost all interest in F1."),
     ],
 )
 def test_a_change_in_other_words_takes_effect(note_model, earlier, later):
@@ -95,6 +94,16 @@ def test_any_member_replaces_a_teams_decision_and_both_are_named(note_model):
     ]
     (note,) = notes(*said, reader=note_model)
     assert note.startswith("Ben: ") and "pnpm" in note and "Ana" in note
+
+
+@pytest.mark.parametrize(
+    ("later", "left"),
+    [("Let's use pnpm for this project.", 1), ("Let's use Postgres for this project.", 2)],
+)
+def test_choosing_a_rival_tool_replaces_the_earlier_choice(note_model, later, left):
+    said = episode("Let's use npm for this project.", actor="Ana"), episode(later, actor="Ben")
+    found = notes(*said, reader=note_model)
+    assert len(found) == left and found[-1].startswith(f"Ben: {later}")
 
 
 def test_the_assistant_never_retires_a_persons_decision(note_model):

@@ -88,4 +88,5 @@ def _keys(said: Said) -> list[tuple[str, str]]:
     keys = [("wording", said.key), *(("word", term) for term in terms(said.statement.text)[:12])]
     keys += [("thing", term) for term in terms(" ".join((*sense.things, sense.value)))[:4]]
     keys += [("slot", sense.slot)] * (sense.slot not in ("", "value"))
+    keys += [("slot", f"job {said.choice.job}")] if said.choice else []
     return keys + ([("subject", subject.casefold())] if subject else [])

@@ -102,8 +102,8 @@ class _Turn:
             # "I used to like X, but now I prefer Y" is one statement.
             return [(sentence, whole)]
         lasting = [(part, reading) for part, reading in parts if reading.may_last]
-        leans = any(r.leans and (r.may_last or not is_question(part)) for part, r in parts)
-        if lasting and not leans:
+        leans = any(r.leans and (r.may_last or not is_question(part)) for part, r in parts[1:])
+        if lasting and not leans and not lasting[0][1].leans:
             return lasting
         # Uncut, it may say more than one change would end.
         return [(sentence, whole.uncut() if len(lasting) > 1 else whole)]

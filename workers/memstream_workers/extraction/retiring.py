@@ -11,9 +11,11 @@ import msgspec
 
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.note import ASSISTANT, Sense, Statement, Verdict
+from memstream_workers.extraction.alternatives import Choice, choice_in
 from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.sameness import wording
 from memstream_workers.extraction.words import all_stems, names, terms
+from memstream_workers.text.words import words
 
 _EXACT = re.compile(
     r"[\d+#<>=%$€£¥−]|^(?:-|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twice)$"
@@ -31,11 +33,15 @@ class Said:
     wording: tuple[str, ...]
     key: str
     """Names its wording, so that a verdict on it lapses when its text is edited."""
+    choice: Choice | None
 
     @classmethod
     def of(cls, statement: Statement) -> "Said":
-        words = wording(statement.text)
-        return cls(statement, sense_of(statement), words, digest(" ".join(words).encode(), 4))
+        sense, said = sense_of(statement), wording(statement.text)
+        chooses = _is_shared(statement, sense) and not sense.against
+        things = (*sense.things, sense.value) if sense.things else words(statement.text)
+        choice = choice_in(statement.text, things) if chooses else None
+        return cls(statement, sense, said, digest(" ".join(said).encode(), 4), choice)
 
     def with_verdicts(self, verdicts: dict[str, Verdict]) -> "Said":
         return replace(self, statement=msgspec.structs.replace(self.statement, verdicts=verdicts))
@@ -51,9 +57,13 @@ class Said:
 
     @property
     def is_shared(self) -> bool:
-        """Whether it is about a project that others work on, and not about its speaker."""
-        kind, sense = self.statement.kind, self.sense
-        return kind == "decision" or (kind == "constraint" and sense.topic == "tools")
+        return _is_shared(self.statement, self.sense)
+
+
+def _is_shared(statement: Statement, sense: Sense) -> bool:
+    """Whether it is about a project that others work on, and not about its speaker."""
+    kind = statement.kind
+    return kind == "decision" or (kind == "constraint" and sense.topic == "tools")
 
 
 def settled(new: Said, old: Said) -> Verdict | None:
@@ -80,6 +90,11 @@ def settled(new: Said, old: Said) -> Verdict | None:
     if new.sense.past:
         # A story about the past says nothing of what holds now.
         return "beside"
+    if (chosen := new.choice) and (was := old.choice) and chosen.tool != was.tool:
+        if chosen.job != was.job:
+            return None if new.sense.change else "beside"
+        # One database may serve the orders, and another the tests.
+        return _allowed("ends", new, old) if chosen.purpose == was.purpose else "may end"
     return None
 
 
@@ -90,7 +105,9 @@ def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
     refills = _refills(new, old)
     if verdict not in ("ends", "may end") and not refills:
         return "beside"
-    expected = refills or new.statement.corrects or _takes_back(new, old)
+    # Diets can be combined, so another one replaces the first only if its speaker says so.
+    is_displaced = refills and (new.sense.slot != "diet" or new.sense.change)
+    expected = is_displaced or new.statement.corrects or _takes_back(new, old)
     is_sure = verdict == "ends" or (verdict in ("may end", "repeats") and expected)
     return _allowed("ends", new, old) if is_sure and _ends_all_of(new, old) else "may end"
 
@@ -156,13 +173,19 @@ def _ends_all_of(new: Said, old: Said) -> bool:
     )
     if any(narrower):
         return False
-    if is_named:
+    if is_named or _drops_the_whole(new, old):
         return True
     if old.is_shared or old.sense.rule or old.statement.asked:
         return bool(set(terms(old.statement.text)) & set(terms(" ".join(new.things))))
     # Of a list, or of a thing with several words, what is not named may still hold.
     is_other = subject.isdisjoint(terms(new.statement.text)) and len(old.things) <= 1
     return is_other and new.sense.topic == old.sense.topic and not old.sense.against
+
+
+def _drops_the_whole(new: Said, old: Said) -> bool:
+    """Going off "Thai" ends a taste for "Thai food"."""
+    are_tastes = new.statement.kind == old.statement.kind == "preference"
+    return are_tastes and len(old.things) == 1 and _names_its_things(old, new)
 
 
 def _takes_back(new: Said, old: Said) -> bool:
