@@ -20,6 +20,8 @@ from memstream_workers.text.words import count_words
 _MAX_DECLARED_CHARS = 1000
 _MAX_QUESTION_CHARS = 200
 _MAX_FRAGMENT_WORDS = 8
+_QUESTION_DOUBT = 0.75
+"""A question makes a poor note, so it must say more plainly that something lasts."""
 
 
 def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> Extraction:
@@ -84,6 +86,8 @@ class _Turn:
         sentence = clauses.unglued(own[index])
         if sentence.endswith((":", "：")):
             return  # It means nothing without the list that follows it.
+        if holds_question(sentence[-2:]):
+            reading = replace(reading, score=reading.score - _QUESTION_DOUBT)
         if reading.leans and index:
             self._continue(clauses.unglued(own[index - 1]), sentence, reading, found)
         elif not index and (answer := self._answer(sentence, reading)):

@@ -102,14 +102,24 @@ def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
     """Given the reader's verdict on a pair that is not settled."""
     if verdict in ("repeats", "may repeat") and _says_no_more(new, old, verdict == "repeats"):
         return "repeats" if _may_merge(new, old) else "beside"
-    refills = _refills(new, old)
-    if verdict not in ("ends", "may end") and not refills:
+    refills, may_end = _refills(new, old), verdict in ("ends", "may end")
+    if not refills and not (may_end and _is_related(new, old, verdict)):
         return "beside"
     # Diets can be combined, so another one replaces the first only if its speaker says so.
     is_displaced = refills and (new.sense.slot != "diet" or new.sense.change)
-    expected = is_displaced or new.statement.corrects or _takes_back(new, old)
-    is_sure = verdict == "ends" or (verdict in ("may end", "repeats") and expected)
+    is_sure = (
+        verdict == "ends"
+        or (verdict != "beside" and (is_displaced or new.statement.corrects))
+        or (may_end and _takes_back(new, old))
+    )
     return _allowed("ends", new, old) if is_sure and _ends_all_of(new, old) else "may end"
+
+
+def _is_related(new: Said, old: Said, verdict: Verdict) -> bool:
+    """A link brings another line into a prompt, so a mere doubt needs something to support it."""
+    if verdict == "ends" or new.sense.change or new.statement.corrects:
+        return True
+    return _names_its_things(new, old) or _names_its_things(old, new)
 
 
 def _allowed(verdict: Verdict, new: Said, old: Said) -> Verdict:
