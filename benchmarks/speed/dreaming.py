@@ -10,17 +10,25 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.speed.tools import generate, searchable_rate, server
+from memstream_workers.domain.memory import Content, Header, Memory
 from memstream_workers.evaluation.recall import LabelledSet, find_sets
-from memstream_workers.extraction import clauses
+from memstream_workers.extraction import plan, quoting
 from memstream_workers.models.note_model import NoteModel
 
+_TURNS = 400
 
-def sentences_a_cpu_second(labelled: LabelledSet) -> int:
-    said = [s for event in labelled.events[:200] for s in clauses.own_sentences(event.text)]
+
+def turns_a_cpu_second(labelled: LabelledSet) -> float:
+    """Reading and reconciling."""
+    said = [event for event in labelled.events if event.scope == labelled.events[0].scope]
+    episodes = [
+        Memory(Header(str(n), n, n, "", n, n), Content.of(event, str(n)))
+        for n, event in enumerate(said[:_TURNS])
+    ]
     model, started = NoteModel(), time.process_time()
-    for sentence in said:
-        model.read(sentence)
-    return round(len(said) / (time.process_time() - started))
+    excerpts = plan.excerpts(episodes, frozenset(e.header.key for e in episodes))
+    plan.plan({}, quoting.read(excerpts, model).findings, model)
+    return round(len(episodes) / (time.process_time() - started), 1)
 
 
 def ingest_while_dreaming(labelled: LabelledSet, rounds: int) -> float:
@@ -51,7 +59,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     labelled = find_sets(options.set)[0]
-    print("sentences a CPU second", sentences_a_cpu_second(labelled))
+    print("turns a CPU second", turns_a_cpu_second(labelled))
     print("ingest while dreaming, over idle", ingest_while_dreaming(labelled, options.rounds))
 
 

@@ -15,9 +15,10 @@ _WINDOW = 5000
 """Meanings are compared with this many of the latest statements, so a pass takes linear time."""
 _PER_KEY = 50
 _NEAREST = 8
-_FLOOR = 0.6
+_FLOOR = 0.66
 """The share of bits that two meanings must have in common. Unrelated ones have about half."""
-_FLOOR_OF_A_CHANGE = 0.53
+_LOWER_FLOOR = 0.55
+"""For a change or a rule, which is rare and often has few words in common with its rival."""
 # What having each of these in common adds to that share. The first three leave nothing to chance.
 _BONUSES = {"wording": 3, "subject": 2, "id": 2, "slot": 0.25, "thing": 0.15, "word": 0.03}
 _OF_ANOTHER = 0.2
@@ -60,7 +61,8 @@ class Candidates(Generic[T]):
                 scores[at] += _BONUSES[key[0]]
         places = np.array(sorted({*scores, *self._nearest(said)}), int)
         total = self._shares(said, places) + [scores[at] for at in places.tolist()]
-        floor = _FLOOR_OF_A_CHANGE if said.sense.change and said.sense.meaning else _FLOOR
+        sense = said.sense
+        floor = _LOWER_FLOOR if sense.meaning and (sense.change or sense.rule) else _FLOOR
         ranked = places[np.argsort(-total, kind="stable")][: np.count_nonzero(total >= floor)]
         notes = dict.fromkeys(self._notes[at] for at in ranked.tolist())
         return [note for note in notes if note in self._places]
