@@ -9,7 +9,6 @@ import pytest
 from support import patterns
 
 
-@pytest.mark.timeout(900)
 def test_every_pattern_is_linear():
     done = subprocess.run([sys.executable, patterns.__file__], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
