@@ -24,7 +24,8 @@ def test_every_pattern_is_linear():
         (r"(?:a+)+$", "match"),
     ],
 )
-def test_the_check_finds_a_slow_pattern(source, method):
+def test_the_check_finds_a_slow_pattern(source, method, monkeypatch):
+    monkeypatch.setattr(patterns, "_LENGTHS", patterns._LENGTHS[:3])  # Longer texts take seconds.
     assert patterns.slow_text(re.compile(source), method)
 
 
