@@ -12,13 +12,13 @@ from typing import Any
 from urllib.parse import unquote
 
 from memstream.errors import InvalidInput
-from memstream.events import MAX_NAME_BYTES, Event
+from memstream.events import IMPORTED_FIELDS, MAX_NAME_BYTES
 from memstream.jsonio import loads, split_values
 from memstream.wire import MAX_EVENTS
 
 _STRUCTURED = "application/cloudevents"
 _MARKER = b'"specversion"'
-_FIELDS = frozenset(Event.model_fields)
+_FIELDS = frozenset(IMPORTED_FIELDS)
 _FIELDS_FROM_EXTENSIONS = ("session", "kind", "role", "actor", "agent", "tool")
 
 

@@ -1,7 +1,7 @@
 """The event: something that an agent or a user did."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import orjson
 from pydantic import (
@@ -22,6 +22,8 @@ MAX_NAME_BYTES = 1024
 MAX_METADATA_BYTES = 64 * 1024
 MAX_METADATA_KEYS = 256
 MAX_METADATA_DEPTH = 32
+OUTCOME = "outcome"
+"""The key under which a `session_end` event's metadata keeps its outcome."""
 
 Role = Literal["user", "assistant", "tool", "system"]
 # A dict passes without the abstract class's slower check.
@@ -77,6 +79,7 @@ Name = Annotated[
 ]
 Text = Annotated[str, within(MAX_TEXT_BYTES)]
 Metadata = Annotated[dict[str, Any], AfterValidator(_check_metadata)]
+Outcome = Annotated[float, Field(ge=0, le=1)]
 
 
 class Event(BaseModel):
@@ -98,6 +101,9 @@ class Event(BaseModel):
     importance: float | None = Field(None, ge=0, le=1)
     ttl: Duration | None = Field(None, description="Such as `7d`, from when it was accepted.")
     pinned: bool = False
+    outcome: Outcome | None = Field(
+        None, description="For `session_end`: from 0, a failure, to 1. It is kept in `metadata`."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -113,9 +119,22 @@ class Event(BaseModel):
             given.setdefault("text", "")
         return given
 
+    @model_validator(mode="after")
+    def _keep_outcome(self) -> Self:
+        if self.outcome is not None:
+            if self.kind != "session_end" or self.session is None:
+                raise ValueError("outcome: is only for a session_end event that names its session")
+            self.metadata.update(_check_metadata(self.metadata | {OUTCOME: self.outcome}))
+        return self
+
     def to_json(self) -> dict[str, Any]:
         """The event as plain JSON values, without the fields that are at their defaults."""
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+IMPORTED_FIELDS = tuple(name for name in Event.model_fields if name != OUTCOME)
+"""Those that a column or a member of foreign data fills by its name. Such data has outcomes of its
+own, such as "resolved", so those go into the metadata, where a `session_end` event's counts."""
 
 
 def parse_event(value: object) -> Event:

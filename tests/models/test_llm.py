@@ -194,5 +194,5 @@ async def test_the_protocol_against_a_real_server(tmp_path, caplog):
     assert "cut off" in caplog.text
     assert metrics.SUMMARIES_HANDED_OVER._value.get() == handed_over + 1
     assert all(finding.sources == (said,) for finding in findings)
-    assert summary.title and summary.text
+    assert summary.record.title and summary.record.summary and summary.record.asked
     assert metrics.LLM_TOKENS._value.get() > spent + 300

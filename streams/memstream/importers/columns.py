@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from memstream.events import Event
+from memstream.events import IMPORTED_FIELDS
 
 _SPELLINGS = {
     "text": "content message body utterance msg message_text message_content message_body",
@@ -16,7 +16,7 @@ _SPELLINGS = {
     "actor": "username user_name sender_name author_name speaker_name",
     "speaker": "sender from author who",
 }
-_FIELDS = {name: name for name in (*Event.model_fields, "speaker")} | {
+_FIELDS = {name: name for name in (*IMPORTED_FIELDS, "speaker")} | {
     name: field for field, names in _SPELLINGS.items() for name in names.split()
 }
 _GAP = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from memstream.errors import InvalidInput
-from memstream.events import Event
+from memstream.events import IMPORTED_FIELDS
 from memstream.importers import columns
 from memstream.importers.base import Fields, Outcome, digest
 from memstream.importers.dates import as_time
@@ -29,7 +29,7 @@ class Row:
 
 
 def row_of(record: dict[str, Any]) -> Row:
-    fields = {name: value for name, value in record.items() if name in Event.model_fields}
+    fields = {name: value for name, value in record.items() if name in IMPORTED_FIELDS}
     extra = {name: value for name, value in record.items() if name not in fields}
     return Row(fields, extra, is_ours=not extra)
 
@@ -81,7 +81,7 @@ class RowReader:
 
 def _recognise(fields: Fields, extra: Fields) -> None:
     """Move to `fields` what `extra` has under another name."""
-    for name in Event.model_fields:
+    for name in IMPORTED_FIELDS:
         if fields.get(name) in (None, "") and (found := _plain_names(name, extra)):
             if name == "role" and not known_role(extra[found[0]]):
                 continue

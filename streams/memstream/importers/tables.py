@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import IO
 
 from memstream.errors import InvalidInput
-from memstream.events import Event
+from memstream.events import IMPORTED_FIELDS
 from memstream.importers.base import Fields, Skip
 from memstream.importers.columns import field_of
 from memstream.importers.files import MISENCODED, UNDECODED
@@ -62,7 +62,7 @@ def _columns(cells: list[str]) -> list[str]:
     for cell, name in zip(cells, names, strict=True):
         if name in _SYNONYMS and _SYNONYMS[name] not in (*names, *columns):
             name = _SYNONYMS[name]
-        columns.append(name if name in Event.model_fields else cell)
+        columns.append(name if name in IMPORTED_FIELDS else cell)
     return columns
 
 
@@ -119,7 +119,7 @@ def _to_row(row: list[str], header: Header) -> Row | Skip:
     extra: Fields = {}
     for name, raw in zip(header.columns, row, strict=False):
         if name and (cell := raw.strip()):
-            (fields if name in Event.model_fields else extra)[name] = cell
+            (fields if name in IMPORTED_FIELDS else extra)[name] = cell
     if "importance" in fields:
         fields["importance"] = fields["importance"].replace(",", ".")
     if "role" in fields:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
 from memstream.errors import Unavailable
+from memstream.records import SessionRecord
 from memstream_workers.domain.categories import Category
 from memstream_workers.domain.memory import Memory
 from memstream_workers.extraction.reading import Reader, Reading
@@ -67,9 +68,9 @@ class Extraction:
 
 @dataclass(frozen=True, slots=True)
 class Summary:
-    title: str
-    text: str
+    record: SessionRecord
     sources: tuple[Memory, ...]
+    """Every episode that it drew on."""
 
 
 class DreamFailed(Unavailable):

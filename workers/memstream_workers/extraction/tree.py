@@ -13,8 +13,7 @@ from memstream.times import from_epoch
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.standing import profile
 from memstream_workers.extraction.fallback import sense_of
-from memstream_workers.extraction.summaries import shorten
-from memstream_workers.extraction.words import terms
+from memstream_workers.extraction.words import shorten, terms
 from memstream_workers.text.words import word_spans
 
 MAX_FILE_NOTES = 40

@@ -72,3 +72,10 @@ def whole_words(text: str, start: int, end: int) -> str:
         start, end = min(start, touched[0][0]), max(end, touched[-1][1])
     label = _LABEL.match(text, end)
     return text[start : label.end() if label else end]
+
+
+def shorten(text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    cut = text[: limit - 1]
+    return (cut.rpartition(" ")[0] or cut).rstrip(",;: ") + "…"

@@ -20,7 +20,9 @@ from memstream_workers.extraction.backend import (
     Summary,
 )
 from memstream_workers.extraction.lessons import echoes
-from memstream_workers.extraction.words import terms
+from memstream_workers.extraction.record.requests import MAX_TITLE_CHARS
+from memstream_workers.extraction.record.talk import is_conversation
+from memstream_workers.extraction.words import shorten, terms
 from memstream_workers.models import prompts
 from memstream_workers.models.chat import ATTEMPTS, Chat
 from memstream_workers.models.default import DefaultBackend
@@ -72,24 +74,30 @@ class LanguageModel:
         return reading
 
     async def summarise(self, episodes: Sequence[Memory]) -> Summary | None:
-        """A summary is not worth a stalled scope, so any failure leaves it to the default."""
-        shown = [episode for episode in episodes if summaries.is_conversation(episode)]
+        """The model words the title and the summary of the default back end's record.
+
+        Those are not worth a stalled scope, so any failure leaves them as they are.
+        """
+        if (quoted := await self._default.summarise(episodes)) is None:
+            return None
+        shown = [episode for episode in episodes if is_conversation(episode)]
         shown = shown[:50] + shown[50:][-50:]
         while sum(len(clipped(episode)) for episode in shown) > _REQUEST_CHARS:
             del shown[len(shown) // 2]
         if not shown:
-            return None
+            return quoted
         try:
             answer = await self._chat.ask(*prompts.for_summary(shown), prompts.Abstract)
         except DreamFailed as error:
             logger.warning("the default back end wrote a summary: %s", error)
             metrics.SUMMARIES_HANDED_OVER.inc()
-            return await self._default.summarise(episodes)
-        return Summary(
-            summaries.shorten(" ".join(answer.title.split()), summaries.MAX_TITLE_CHARS),
-            summaries.shorten(" ".join(answer.summary.split()), summaries.MAX_SUMMARY_CHARS),
-            tuple(shown),
-        )
+            return quoted
+        worded = {
+            "title": shorten(" ".join(answer.title.split()), MAX_TITLE_CHARS),
+            "summary": shorten(" ".join(answer.summary.split()), summaries.MAX_SUMMARY_CHARS),
+        }
+        sources = {episode.header.key: episode for episode in (*shown, *quoted.sources)}
+        return Summary(quoted.record.model_copy(update=worded), tuple(sources.values()))
 
 
 @dataclass(slots=True)
@@ -157,7 +165,7 @@ def _traced(note: prompts.Note, shown: Sequence[Memory]) -> Finding | None:
         vouched = [e for e in sources if e.content.kind == "tool_call" or is_users(e.content)]
     else:
         grounded = bool(spoken)
-        vouched = [e for e in sources if summaries.is_conversation(e)]
+        vouched = [e for e in sources if is_conversation(e)]
     trusted = set().union(*(held[episode.header.key] for episode in vouched))
     from_tools = set().union(*held.values()) - trusted
     if not note.text or not grounded:

@@ -10,6 +10,7 @@ from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import summaries
 from memstream_workers.extraction.backend import Guidance, Nature
+from memstream_workers.extraction.record.requests import MAX_TITLE_CHARS
 
 MAX_SUBJECT_CHARS = 60
 NONE = "none"
@@ -110,9 +111,7 @@ def for_notes(shown: Sequence[Memory], guidance: Guidance) -> Prompt:
 
 
 def for_summary(shown: Sequence[Memory]) -> Prompt:
-    schema = _object(
-        title=_string(summaries.MAX_TITLE_CHARS), summary=_string(summaries.MAX_SUMMARY_CHARS)
-    )
+    schema = _object(title=_string(MAX_TITLE_CHARS), summary=_string(summaries.MAX_SUMMARY_CHARS))
     return Prompt(_SUMMARISE, _json(episodes=_listed(shown)), schema)
 
 

@@ -5,9 +5,9 @@ from itertools import islice
 
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.memory import UNSEARCHED, Content, Memory
-from memstream_workers.domain.note import FORMAT
+from memstream_workers.domain.memory import UNSEARCHED, Memory
 from memstream_workers.domain.records import Write
+from memstream_workers.domain.sessions import stored_record
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, Summary
@@ -90,14 +90,7 @@ def _ends(members: list[Stored]) -> list[Stored]:
 
 def _write(summary: Summary, last: Memory) -> Write:
     session = last.content.session
-    content = Content(
-        id=f"summary-{_tag(session)}",
-        text=summary.text,
-        time=last.time,
-        session=session,
-        kind="summary",
-        metadata={"format": FORMAT, "title": summary.title},
-    )
+    content = stored_record(summary.record, f"summary-{_tag(session)}", session, last.time)
     return Write(
         content, UNSEARCHED, tuple((e.header.key, e.header.digest) for e in summary.sources)
     )

@@ -1,0 +1,1 @@
+"""The parts of a session's record, each quoted from its episodes."""
