@@ -11,6 +11,7 @@ from memstream.categories import CategoryMethods
 from memstream.curating import CuratingMethods, FilterOptions
 from memstream.hidden import HiddenMethods
 from memstream.notes import NoteMethods
+from memstream.work import WorkMethods
 
 Scopes = str | Sequence[str]
 
@@ -40,6 +41,8 @@ class FeedbackOptions(TypedDict, total=False):
     helpful: Sequence[str]
     useless: Sequence[str]
     wrong: Sequence[str]
+    session: str | None
+    outcome: float | None
     query: str
     after: str | None
 
@@ -67,7 +70,7 @@ def _scopes(scope: Scopes) -> dict[str, Any]:
     return {"scope": scope} if isinstance(scope, str) else {"scopes": list(scope)}
 
 
-class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods):
+class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods, WorkMethods):
     """What both clients can do. A feature's methods are a mixin, listed among these bases."""
 
     @endpoint
@@ -95,7 +98,7 @@ class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods):
     def feedback(
         self, scope: str, **options: Unpack[FeedbackOptions]
     ) -> Call[wire.FeedbackReceipt]:
-        """Say which memories helped, and which were useless or wrong, perhaps for one `query`."""
+        """Say which memories helped, perhaps for one `query`, or how a `session` went."""
         return post("/v1/feedback", wire.FeedbackReceipt, scope=scope, **options)
 
     @endpoint
@@ -122,7 +125,7 @@ class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods):
     def session(
         self, scope: str, session: str, **options: Unpack[PageOptions]
     ) -> Call[wire.SessionPage]:
-        """One session's episodes, oldest first."""
+        """One session's record, and its episodes, oldest first."""
         return get("/v1/session", wire.SessionPage, scope=scope, session=session, **options)
 
     @endpoint

@@ -46,7 +46,7 @@ def _unreserved(metadata: dict[str, Any]) -> dict[str, Any]:
 NoteMetadata = Annotated[Metadata, AfterValidator(_unreserved)]
 NoteText = Annotated[str, within(MAX_NOTE_BYTES), AfterValidator(_not_blank)]
 NotePath = Annotated[str, AfterValidator(_relative_markdown)]
-NoteKind = Literal["constraint", "preference", "fact", "decision", "lesson"]
+NoteKind = Literal["constraint", "preference", "fact", "decision", "lesson", "todo", "plan"]
 Ground = Literal["confirmed", "written", "asked", "safety", "rule", "identity", "repeated"]
 GROUNDS: dict[Ground, str] = {
     "confirmed": "someone confirmed it",
@@ -92,13 +92,16 @@ class UpdateNote(Request):
     ttl: Duration | None = Field(None, description="From now.")
     metadata: NoteMetadata | None = Field(None, description="Replaces all of it.")
     standing: bool | None = Field(None, description=_STANDING)
+    done: bool | None = Field(
+        None, description="True closes a todo or a plan, and false reopens it."
+    )
     confirmed_by: Confirmer | None = Field(None, description=_CONFIRMED_BY)
 
     @model_validator(mode="after")
     def _changes_something(self) -> Self:
         if self.model_dump(exclude_none=True).keys() == {"scope", "id", "version"}:
             raise ValueError(
-                "give text, path, kind, subject, ttl, metadata, standing or confirmed_by"
+                "give text, path, kind, subject, ttl, metadata, standing, confirmed_by or done"
             )
         return self
 
@@ -142,6 +145,9 @@ class Note(BaseModel):
     count: int = Field(1, description="How many statements say it.")
     later: list[str] = Field([], description="The ids of later notes that may have ended it.")
     until: datetime | None = Field(None, description="From then on, only a search shows it.")
+    due: datetime | None = Field(None, description="The end of the date that an item names.")
+    overdue: bool = False
+    closed: datetime | None = Field(None, description="When a caller closed this item.")
 
 
 class NoteList(BaseModel):
@@ -203,6 +209,7 @@ class NoteOptions(TypedDict, total=False):
 
 class NoteChanges(NoteOptions, total=False):
     text: str | None
+    done: bool | None
 
 
 class SwitchChanges(TypedDict, total=False):

@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-from memstream.events import Metadata, Name, Role, within
+from memstream.events import Metadata, Name, Outcome, Role, within
+from memstream.records import SessionRecord
 from memstream.times import Duration, Time, offset_of, parse_time, parse_until, parse_zone
 
 MAX_BODY_BYTES = 32 << 20
@@ -20,7 +21,14 @@ Wait = Literal["searchable", "refined"]
 Layer = Literal["episode", "note"]
 Verdict = Literal["helpful", "useless", "wrong"]
 Section = Literal[
-    "notes", "environment", "recent_sessions", "last_session", "history", "this_session"
+    "notes",
+    "environment",
+    "recent_sessions",
+    "last_session",
+    "open_items",
+    "precedents",
+    "history",
+    "this_session",
 ]
 Omissible = Literal["standing"] | Section
 QueryText = Annotated[str, within(64 * 1024)]
@@ -186,12 +194,18 @@ class FeedbackRequest(Request):
     useless: list[Name] = Field([], max_length=MAX_HITS, description="True, but of no use.")
     wrong: list[Name] = Field([], max_length=MAX_HITS)
     query: QueryText = Field("", description="What they were found for. Its text is not stored.")
+    session: Name | None = None
+    outcome: Outcome | None = Field(
+        None, description="How `session` went: from 0, a failure, to 1."
+    )
     after: str | None = None
 
     @model_validator(mode="after")
     def _one_verdict_each(self) -> Self:
         named = sum(len(set(ids)) for ids in (self.helpful, self.useless, self.wrong))
-        if not named or named != len(self.verdicts()):
+        if (self.session is None) != (self.outcome is None):
+            raise ValueError("give session and outcome together")
+        if not (named or self.session) or named != len(self.verdicts()):
             raise ValueError("give ids as helpful, useless or wrong, and each as only one of them")
         return self
 
@@ -372,6 +386,10 @@ class Session(BaseModel):
     first: datetime
     last: datetime
     count: int
+    record: SessionRecord | None = None
+    """Once the session has been dreamt."""
+    outcome: float | None = None
+    """From 0 to 1, if a producer has said how it went."""
 
 
 class SessionList(Read):
@@ -383,6 +401,8 @@ class SessionList(Read):
 class SessionPage(Read):
     memories: list[Memory]
     next: str | None
+    record: SessionRecord | None = None
+    outcome: float | None = None
 
 
 class Stats(BaseModel):

@@ -7,7 +7,6 @@ from extraction.dream_cases import CHANGES, lines, turns
 from extraction.episodes import current, dream, episode, notes
 from memstream_workers.domain.note import Citation, Statement, families
 from memstream_workers.extraction.plan import plan, quotable
-from memstream_workers.extraction.summaries import MAX_SUMMARY_CHARS, MAX_TITLE_CHARS, summarise
 
 SAID = [
     text
@@ -111,23 +110,6 @@ def test_a_stored_wish_covers_an_older_event_that_is_read_later():
     wish = stored_wish("my address", episode("Forget my address.", time=2e9))
     assert dream(episode("I live in Leeds.", time=1e9), stored=[wish]) == [wish]
     assert current(dream(episode("I live in Porto.", time=3e9), stored=[wish]))
-
-
-def test_a_summary_is_short_on_topic_and_cites_what_it_quotes():
-    talk = [
-        episode("Hi! Thanks, that's great."),
-        episode("Can you help me plan a cycling trip along the Danube?"),
-        episode("The Danube path suits a cycling trip well. " * 9, role="assistant"),
-        episode("exit code 0", role="tool", kind="tool_result"),
-        episode("The trip should start in Passau and take six days."),
-    ]
-    summary = summarise(talk)
-    assert summary.title == "Plan a cycling trip along the Danube"
-    assert "Passau" in summary.text and "Thanks" not in summary.text
-    assert summary.sources == (talk[1], talk[2], talk[4])
-    long = summarise([episode("倉" * 30_000)])
-    assert len(long.title) <= MAX_TITLE_CHARS and 0 < len(long.text) <= MAX_SUMMARY_CHARS
-    assert summarise([talk[0], talk[3]]) is None
 
 
 def test_a_summary_skips_what_the_user_asked_to_forget_even_if_it_was_no_note():

@@ -133,3 +133,15 @@ def test_it_is_bounded_and_needs_something_to_tell():
     assert (
         summarise([episode("Hi! Thanks, that's great."), *call("Bash", {"command": "ls"})]) is None
     )
+
+
+def test_a_farewell_is_no_open_request_and_a_stalled_session_says_why():
+    record = told(
+        episode("Cancel my gym membership, please."),
+        reply("To do that, I need your member number."),
+        episode("Thanks, the card is at home. You were lovely."),
+    )
+    assert record["open"] == ["To do that, I need your member number."]
+    assert told(episode("Who are you?"), reply("I am the shop's helper."))["asked"] == [
+        "Who are you?"
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -14,6 +15,8 @@ from live.model import ScriptedModel
 from support.deployment import eventually
 
 PROMPT = "Why does the staging deploy keep timing out? <private>my pin is 4471</private>"
+CAUSE, LEFT = "The deploy fails because the VPN is off.", "TODO: add a check for the tunnel."
+REPLY = f"{CAUSE} {LEFT}"
 CODEX = """
 model = "scripted"
 model_provider = "scripted"
@@ -46,7 +49,7 @@ def gemini_cli(home, url):
 
 
 @pytest.mark.parametrize("prepare", [codex, gemini_cli])
-def test_it_is_reminded_and_recorded(prepare, embedded, scope, tmp_path):
+def test_it_is_reminded_and_recorded_and_picks_up_the_thread(prepare, embedded, scope, tmp_path):
     assert [name for _, name in socket.if_nameindex()] == ["lo"]
     client, model, project = embedded.client, ScriptedModel(), tmp_path / "project"
     project.mkdir()
@@ -65,7 +68,7 @@ def test_it_is_reminded_and_recorded(prepare, embedded, scope, tmp_path):
 
     memstream, agent = Path(sys.executable).with_name("memstream"), prepare.__name__
     run(memstream, "connect", agent.replace("_", "-"), "--install", "-s", scope, "--actor", "Ada")
-    model.script += [call, "Turn the VPN on."]
+    model.script += [call, REPLY]
     run(*words)
 
     told = json.dumps(model.requests[0])
@@ -81,7 +84,16 @@ def test_it_is_reminded_and_recorded(prepare, embedded, scope, tmp_path):
     assert asked.text.strip() == PROMPT.partition(" <")[0]
     assert (called.kind, result.kind) == ("tool_call", "tool_result")
     assert "probe-42" in result.text
-    assert reply.text == "Turn the VPN on."
+    assert reply.text == REPLY
 
     run(memstream, "import", tmp_path / f".{words[0]}" / transcripts, "-s", scope, "--actor", "Ada")
     assert [step.id for step in steps()] == [asked.id, called.id, result.id, reply.id]
+
+    client.dream(scope)
+    model.requests.clear()
+    model.script.append("I will start with the tunnel.")
+    run(*words[:-1], "Good morning")
+    told = json.dumps(model.requests[0])
+    start = re.search(r"last_session(?:>|&gt;)(.*?)/open_items", told)
+    assert start and all(part in start[1] for part in (asked.text.strip(), CAUSE, LEFT))
+    assert "recall_sessions" in told

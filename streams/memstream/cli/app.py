@@ -20,6 +20,7 @@ from memstream.cli import (
     notes,
     operating,
     recalling,
+    work,
 )
 from memstream.errors import SetupError
 
@@ -37,6 +38,9 @@ _PANELS: Panels = {
         recalling.feedback,
         memories.stats,
         notes.notes,
+        work.sessions,
+        work.open_items,
+        work.precedents,
     ],
     "See, correct and erase": [*curating.COMMANDS, *hidden.COMMANDS],
     "Connect an agent": [agents.connect, agents.mcp, agents.hook, agents.console],

@@ -119,11 +119,19 @@ def feedback(
     useless: Ids = None,
     wrong: Ids = None,
     query: Annotated[str, Option(help="What they were found for.")] = "",
+    session: Annotated[str | None, Option(help="The one whose --outcome you give.")] = None,
+    outcome: Annotated[float | None, Option(help="From 0, a failure, to 1.")] = None,
 ) -> None:
-    """Say which memories helped, and which were useless or wrong."""
+    """Say which memories helped, and which were useless or wrong, or how a session went."""
     with Client() as client:
         receipt = client.feedback(
-            scope, helpful=helpful or [], useless=useless or [], wrong=wrong or [], query=query
+            scope,
+            helpful=helpful or [],
+            useless=useless or [],
+            wrong=wrong or [],
+            query=query,
+            session=session,
+            outcome=outcome,
         )
     if receipt.unknown:
         raise NotFound(f"no memory has the id {printable(', '.join(receipt.unknown))}")

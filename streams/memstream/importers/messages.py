@@ -26,7 +26,8 @@ _ROLE_NAMES = {
 }
 _ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in (role, *names.split())}
 _OWN_TOOL_NAME = re.compile(
-    r"mcp__?memstream_|(.*__|mcp_.*_)?(add|update|delete|search|fetch)_memory$"
+    r"mcp__?memstream_|(.*__|mcp_.*_)?"
+    r"((add|update|delete|search|fetch)_memory|recall_(sessions|timeline|open_items))$"
 )
 # Through a shell, memstream prints stored text under another tool's name.
 _OWN_COMMAND = re.compile(

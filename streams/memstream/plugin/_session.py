@@ -124,12 +124,16 @@ class Session:
         """Wait for the server to accept every step so far. False if it has not."""
         return self._outbox.flush(timeout_s, self._losses)
 
-    def close(self, timeout_s: float = 2) -> None:
-        """End the session, which starts dreaming. Every step is then sent, or on disk."""
+    def close(self, timeout_s: float = 2, *, outcome: float | None = None) -> None:
+        """End the session, which starts dreaming. Every step is then sent, or on disk.
+
+        `outcome` says how it went, from 0 for a failure to 1.
+        """
         with self._lock:
-            if self._unended:
+            if self._unended or outcome is not None:
                 end = {"id": uuid.uuid4().hex, "kind": "session_end", "time": self._now()}
-                self._outbox.put([parse_event(end | {"scope": self._scope, "session": self.id})])
+                about = {"scope": self._scope, "session": self.id, "outcome": outcome}
+                self._outbox.put([parse_event(end | about)])
             self._unended = False
         if not self.flush(timeout_s):
             self._outbox.save()

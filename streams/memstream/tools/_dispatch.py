@@ -70,7 +70,7 @@ class _Tools(Generic[C]):
 class Tools(_Tools[Client]):
     """The tools, bound to one writable `scope` and to those that they may also `read`.
 
-    With `scope=None` there are only the two that read. No output is longer than `max_chars`.
+    With `scope=None` there are only those that read. No output is longer than `max_chars`.
     """
 
     def call(self, name: str, arguments: Mapping[str, Any] | str) -> ToolResult:

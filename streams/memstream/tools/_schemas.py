@@ -46,7 +46,7 @@ class Arguments(BaseModel):
         return {
             "type": "object",
             "properties": properties,
-            "required": schema["required"],
+            "required": schema.get("required", []),
             "additionalProperties": False,
         }
 
@@ -58,7 +58,9 @@ class Add(Arguments):
     name = "add_memory"
     writes = True
     text: NoteText = Field(description="The fact, as a sentence that is clear on its own.")
-    kind: NoteKind | None = Field(None, description="A constraint is shown in every conversation.")
+    kind: NoteKind | None = Field(
+        None, description="A constraint is shown in every conversation. A todo is a task for later."
+    )
     path: NotePath | None = Field(
         None, description="Its file, such as preferences/food.md. Default: chosen for you."
     )
@@ -78,6 +80,7 @@ class Update(Arguments):
     standing: bool | None = Field(
         None, description="True shows it in every conversation; false, only when it is relevant."
     )
+    done: bool | None = Field(None, description="True closes a todo that is done or dropped.")
 
 
 class Delete(Arguments):
@@ -115,4 +118,32 @@ class Fetch(Arguments):
     )
 
 
-TOOLS: tuple[type[Arguments], ...] = (Add, Update, Delete, Search, Fetch)
+class Sessions(Arguments):
+    """List the latest earlier sessions. With session, read its record: what was asked, concluded,
+    changed and left open. With like, find sessions that had a similar task, and what worked."""
+
+    name = "recall_sessions"
+    session: Label | None = Field(None, description="From the list, or from a search hit.")
+    like: QueryText | None = Field(None, description="The task, as the user put it.")
+    limit: int = Field(5, ge=1, le=20, description="The most sessions to return. Default: 5.")
+
+
+class Timeline(Arguments):
+    """Everything that was said and done about one order, person, file or error, oldest first."""
+
+    name = "recall_timeline"
+    subject: QueryText = Field(description="An id or a name, such as INV-5120 or billing.py.")
+    limit: int = Field(20, ge=1, le=100, description="The most episodes to return. Default: 20.")
+
+
+class OpenItems(Arguments):
+    """List the tasks, promises and plans that are still open. Close one with update_memory."""
+
+    name = "recall_open_items"
+    overdue: bool = Field(False, description="Only those whose date has passed.")
+
+
+TOOLS: tuple[type[Arguments], ...] = (
+    *(Add, Update, Delete),
+    *(Search, Fetch, Sessions, Timeline, OpenItems),
+)

@@ -10,10 +10,21 @@ from memstream import notes, wire
 from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
 from memstream.events import explain
 from memstream.jsonio import loads
-from memstream.tools import _output
+from memstream.tools import _output, _work
 from memstream.tools._binding import Binding
 from memstream.tools._requests import Ask, ReadFile
-from memstream.tools._schemas import TOOLS, Add, Arguments, Delete, Fetch, Search, Update
+from memstream.tools._schemas import (
+    TOOLS,
+    Add,
+    Arguments,
+    Delete,
+    Fetch,
+    OpenItems,
+    Search,
+    Sessions,
+    Timeline,
+    Update,
+)
 
 _NOT_FOUND = "there is no such memory. Take an id from search_memory, or fetch memory.md"
 _PARTIAL = "Some memories could not be read just now, so this may be incomplete."
@@ -69,6 +80,12 @@ class Toolbox:
                 return await self._search(call)
             case Fetch():
                 return await self._fetch(call)
+            case Sessions():
+                return self._listed(*await _work.sessions(self._ask, self._binding, call))
+            case Timeline():
+                return await self._timeline(call)
+            case OpenItems():
+                return self._listed(await _work.open_items(self._ask, self._binding, call))
             case Add() if own is not None:
                 return _saved("Saved", await self._ask(notes.AddNote(scope=own, **dict(call))))
             case Update():
@@ -85,10 +102,20 @@ class Toolbox:
                 **call.model_dump(exclude={"layer"}),
             )
         )
-        remark = _PARTIAL if found.partial else ""
-        if not found.hits:
+        return self._listed([self._entry(hit) for hit in found.hits], found.partial)
+
+    async def _timeline(self, call: Timeline) -> str:
+        scopes = self._binding.scopes
+        request = wire.TimelineRequest(scopes=scopes, query=call.subject, limit=call.limit)
+        found: wire.Timeline = await self._ask(request)
+        more = f"There are {found.omitted} more; raise limit." if found.omitted else ""
+        return self._listed(list(map(self._entry, found.memories)), found.partial, more)
+
+    def _listed(self, entries: list[_output.Entry], partial: bool = False, more: str = "") -> str:
+        remark = f"{_PARTIAL * partial} {more}".strip()
+        if not entries:
             return f"Nothing was found. {remark}".strip()
-        return _output.block([self._entry(hit) for hit in found.hits], self._max_chars, remark)
+        return _output.block(entries, self._max_chars, remark)
 
     async def _fetch(self, call: Fetch) -> str:
         scopes, name = self._binding.locate(call.id)
@@ -126,8 +153,12 @@ class Toolbox:
                 "that is an episode, which cannot be changed; "
                 "save the correction with add_memory, or use delete_memory"
             )
-        if not (call.text or call.kind or call.path) and call.standing is None:
-            raise InvalidInput("give text, kind, path or standing")
+        if (
+            not (call.text or call.kind or call.path)
+            and call.standing is None
+            and call.done is None
+        ):
+            raise InvalidInput("give text, kind, path, standing or done")
         changes = call.model_dump(exclude={"id"})
         request = notes.UpdateNote(scope=note.scope, id=note.id, **changes)
         return _saved("Updated", await self._ask(request))

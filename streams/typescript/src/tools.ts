@@ -1,4 +1,4 @@
-// The five tools. The server runs them, so they behave alike from every language and over MCP.
+// The memory tools. The server runs them, so they behave alike from every language and over MCP.
 
 import type { Client } from "./client.js";
 import { InvalidInput, MemstreamError, Unavailable } from "./errors.js";
@@ -48,7 +48,7 @@ interface RpcReply {
   error?: { message: string };
 }
 
-/** The tools, bound to one writable scope. With `null` there are only the two that read. */
+/** The tools, bound to one writable scope. With `null` there are only those that read. */
 export class Tools {
   readonly #client: Client;
   readonly #binding: object;

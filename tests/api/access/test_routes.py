@@ -16,7 +16,14 @@ ROUTES = [
     for method in methods
     if path not in PROBES
 ]
-READING_POSTS = {"/v1/search", "/v1/context", "/v1/fetch", "/v1/list", "/v1/timeline"}
+READING_POSTS = {
+    "/v1/search",
+    "/v1/context",
+    "/v1/fetch",
+    "/v1/list",
+    "/v1/timeline",
+    "/v1/precedents",
+}
 ADMIN = ("/v1/tier", "/v1/dead-letter", "/v1/export", "/v1/restore", "/v1/verify")
 PRIVATE = "quokka"
 SCOPE = "shared-name"

@@ -357,3 +357,24 @@ def test_what_a_spoken_request_hid_is_brought_back_or_erased(page, tenant):
     follow(page, "Memories")
     expect(texts(page).filter(has_text="Forget my PIN.")).to_have_count(1)
     assert "Off the record" not in tenant.client.copy("s").markdown()
+
+
+def test_a_record_leads_to_its_turns_and_an_item_is_closed(page, tenant):
+    task, answer = "Remind me to oil the hinge.", "The squeak is caused by a dry hinge."
+    tenant.say(
+        {"session": "a", "role": "user", "text": "Why does the door squeak?"},
+        {"session": "a", "role": "assistant", "text": answer},
+        {"session": "a", "role": "user", "text": task},
+        {"session": "a", "kind": "session_end", "outcome": 1},
+    )
+    tenant.client.dream("s")
+    tenant.visit(scope="s", session="a")
+    expect(page.locator("#record summary")).to_contain_text("succeeded")
+    assert_accessible(page)
+    follow(page.locator("#record"), answer)
+    expect(page.locator("[aria-current=location] .text")).to_have_text([answer])
+
+    follow(page, "Open items")
+    expect(texts(page)).to_have_text([task])
+    click(page, "Mark as done")
+    expect(page.get_by_text("Nothing is open.")).to_be_visible()

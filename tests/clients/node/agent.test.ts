@@ -39,14 +39,14 @@ async function recorded(scope: string, session: string) {
   return memories.map((memory) => `${memory.role}: ${memory.text}`);
 }
 
-test("the five tools, in each API's form", async () => {
+test("the tools, in each API's form", async () => {
   const [scope, team] = [crypto.randomUUID(), crypto.randomUUID()];
   const tools = new Tools(client, scope, { read: [team] });
   await client.addNote({ scope: team, text: "The studio closes at six." });
-  assert.equal(tools.schemas("openai").length, 5);
+  assert.equal(tools.schemas("openai").length, 8);
   assert.deepEqual(
     new Tools(client, null, { read: [team] }).schemas("anthropic").map((each) => each.name),
-    ["search_memory", "fetch_memory"],
+    ["search_memory", "fetch_memory", "recall_sessions", "recall_timeline", "recall_open_items"],
   );
 
   const add = { name: "add_memory", arguments: '{"text": "Ada fires at cone 6."}' };

@@ -4,7 +4,16 @@ import json
 
 from support.deployment import eventually
 
-TOOL_NAMES = ["add_memory", "update_memory", "delete_memory", "search_memory", "fetch_memory"]
+TOOL_NAMES = [
+    "add_memory",
+    "update_memory",
+    "delete_memory",
+    "search_memory",
+    "fetch_memory",
+    "recall_sessions",
+    "recall_timeline",
+    "recall_open_items",
+]
 # Made of parts, so that no scanner takes it for a real one.
 SECRET = "ghp_" + "a1B2" * 9
 

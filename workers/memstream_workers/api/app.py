@@ -20,6 +20,7 @@ from memstream_workers.api import (
     probes,
     recall,
     tiering,
+    work,
 )
 from memstream_workers.api.auth.access import Access
 from memstream_workers.api.console import routes as console
@@ -39,6 +40,7 @@ _ROUTES = (
     hidden,
     notes,
     categories,
+    work,
     tiering,
     backup,
     operating,

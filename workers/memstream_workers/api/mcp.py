@@ -13,10 +13,20 @@ from starlette.types import Receive, Scope, Send
 from memstream import tools, wire
 from memstream.errors import InvalidInput
 from memstream.notes import AddNote, DeleteNote, UpdateNote
-from memstream.tools import DEFAULT_MAX_CHARS, ReadFile, Toolbox
-from memstream_workers.api import notes
+from memstream.tools import (
+    DEFAULT_MAX_CHARS,
+    ListItems,
+    ListSessions,
+    ReadFile,
+    ReadSession,
+    Toolbox,
+)
+from memstream.work import PrecedentRequest
+from memstream_workers.api import notes, work
 from memstream_workers.api.dependencies import Services
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.read import sessions
+from memstream_workers.services.read.precedents import find_precedents
 from memstream_workers.services.write.forgetting import forget
 
 _USAGE = "connect to /mcp?scope=NAME, with any &read=NAME and one &max_chars=N"
@@ -62,6 +72,16 @@ async def _ask(api: Services, caller: Caller, request: wire.Request) -> Any:
             return await api.recall.search(caller, request)
         case wire.FetchRequest():
             return await api.recall.fetch(caller, request)
+        case wire.TimelineRequest():
+            return await api.recall.timeline(caller, request)
+        case PrecedentRequest():
+            return await find_precedents(api.recall, caller, request)
+        case ReadSession(scope=scope, session=name, limit=limit):
+            return await sessions.session(api.recall, caller, scope, name, limit)
+        case ListSessions():
+            return await sessions.sessions(api.recall, caller, request.scope, request.limit)
+        case ListItems():
+            return await work.open_items(api, caller, request.scope)
         case wire.ForgetRequest():
             return await forget(api.recall, caller, request)
         case ReadFile():

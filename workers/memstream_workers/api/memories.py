@@ -79,7 +79,7 @@ async def forget(request: wire.ForgetRequest, api: Api, caller: Who) -> Response
 
 @router.post("/feedback", response_model=wire.FeedbackReceipt)
 async def feedback(request: wire.FeedbackRequest, api: Api, caller: Who) -> Response:
-    """Say which memories helped, and which were useless or wrong."""
+    """Say which memories helped, and which were useless or wrong, or how a session went."""
     return reply(await voting.give(api.recall, api.writing, caller, request))
 
 

@@ -1,16 +1,13 @@
 """The routes that turn memory into something to read: a prompt's context, and whole sessions."""
 
-import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
 from memstream import wire
 from memstream.events import Name
-from memstream.times import from_epoch
 from memstream_workers.api.dependencies import Api, Who, reply
-from memstream_workers.index.sessions import list_sessions, read_session
-from memstream_workers.services.read import present
+from memstream_workers.services.read import sessions as reading
 
 router = APIRouter(prefix="/v1")
 
@@ -40,22 +37,7 @@ async def sessions(
     after: str | None = None,
 ) -> Response:
     """List a scope's sessions, newest first."""
-    found, status = await api.recall.read(
-        [caller.scope(scope, "read")],
-        after,
-        lambda indexes: list_sessions(indexes[0], clock=time.time(), limit=limit, cursor=page),
-    )
-    listed = [
-        wire.Session(
-            session=each.name,
-            title=each.title,
-            first=from_epoch(each.first),
-            last=from_epoch(each.last),
-            count=each.count,
-        )
-        for each in found.items
-    ]
-    return reply(wire.SessionList(sessions=listed, next=found.cursor, **dict(status)))
+    return reply(await reading.sessions(api.recall, caller, scope, limit, page, after))
 
 
 @router.get("/session", response_model=wire.SessionPage)
@@ -68,14 +50,5 @@ async def session(
     page: Page = None,
     after: str | None = None,
 ) -> Response:
-    """Read one session's episodes, oldest first. Reading them does not make them hot."""
-    owner = caller.scope(scope, "read")
-    found, status = await api.recall.read(
-        [owner],
-        after,
-        lambda indexes: read_session(
-            indexes[0], session, clock=time.time(), limit=limit, cursor=page
-        ),
-    )
-    memories = [present.memory(owner, memory) for memory in found.items]
-    return reply(wire.SessionPage(memories=memories, next=found.cursor, **dict(status)))
+    """Read one session's record, and its episodes, oldest first. That makes nothing hot."""
+    return reply(await reading.session(api.recall, caller, scope, session, limit, page, after))

@@ -1,6 +1,7 @@
 """`memstream demo`: a short tour on a throwaway server, with an invented history."""
 
 import statistics
+import textwrap
 import time
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -35,6 +36,17 @@ _WIFE = [
     (1, "assistant", "I have saved 555-0199."),
 ]
 _REQUEST = "Please forget my wife's number."
+_PROJECT = "shop"
+_WORK: list[dict[str, Any]] = [
+    {"role": "user", "text": "Find out why the export test hangs."},
+    {"role": "assistant", "kind": "tool_call", "tool": "edit", "text": '{"path": "pool.py"}'},
+    {"role": "tool", "kind": "tool_result", "tool": "edit", "text": "ok"},
+    {
+        "role": "assistant",
+        "text": "The test hangs because the pool is never closed. TODO: check the importer too.",
+    },
+    {"kind": "session_end", "outcome": 1},
+]
 
 
 def demo() -> None:
@@ -58,6 +70,9 @@ def demo() -> None:
 
         _heading("Forgetting: a spoken request hides what it names, and no more")
         _forget(client)
+
+        _heading("Picking up the thread: what a coding agent's next session starts with")
+        _resume(client)
 
         _heading(f"Tiering: here a memory goes cold after {_COLD_AFTER_S} s unused, not 30 days")
         client.pin(_SCOPE, [f"e{len(_HISTORY)}"])
@@ -122,6 +137,17 @@ def _forget(client: Client) -> None:
         print("  Hidden, until someone brings it back or erases it:")
         for memory in request.memories:
             print(f"    {memory.role or memory.layer}: {memory.text}")
+
+
+def _resume(client: Client) -> None:
+    client.send(({"scope": _PROJECT, "session": "monday"} | e for e in _WORK), wait="refined")
+    client.dream(_PROJECT)
+    for part in client.context(_PROJECT, session="tuesday", omit=["recent_sessions"]).parts:
+        print(f"  {part.section}:\n{textwrap.indent(part.text, '    ')}")
+    task = "The import test hangs. Find out why."
+    print(f"  ? {task}")
+    for found in client.precedents(_PROJECT, task).precedents:
+        print(f"    A precedent that {found.result}: {found.record.title}")
 
 
 def _measure(client: Client) -> None:

@@ -7,7 +7,7 @@ name it in `wire.Section` and `draft.TAGS`, and call its function from `_fill`.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from memstream_workers.context import lines, sessions, standing, topical
+from memstream_workers.context import lines, open_items, records, sessions, standing, topical
 from memstream_workers.context.brief import Brief
 from memstream_workers.context.draft import Entry
 from memstream_workers.context.history import History
@@ -23,6 +23,8 @@ _NOTES_SHARE = 0.3
 _TURNS_SHARE = 0.25
 _QUESTION_SHARE = 0.2
 _SESSIONS_SHARE = 0.05
+_PRECEDENTS_SHARE = 0.35
+_LIST_SHARE = 1
 _REQUEST_NOTES_TOKENS = 400
 """What a short request needs is mostly in notes, so they may take this much of a small budget."""
 
@@ -85,7 +87,12 @@ def _fill(work: Work) -> None:
         history.add_from(among, floor)
         work.add_notes(own, floor)
     _add_environment(work)
+    if open_items.add_asked_for(work, _LIST_SHARE):
+        # Old talk of tasks would only blur which of them are open.
+        sessions.add_turns(work, turns, share=1)
+        return
     is_recap = sessions.add_last_session(work)
+    records.add_precedents(work, _PRECEDENTS_SHARE)
 
     share = _NOTES_SHARE
     if is_recap or history.has_subject:

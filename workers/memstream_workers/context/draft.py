@@ -13,7 +13,8 @@ Tag = Section | Literal["wishes", "standing"]
 STANDING: tuple[Tag, ...] = ("wishes", "standing")
 TAGS: tuple[Tag, ...] = (
     *STANDING,
-    *("notes", "environment", "recent_sessions", "last_session", "history", "this_session"),
+    *("notes", "environment", "recent_sessions", "last_session"),
+    *("open_items", "precedents", "history", "this_session"),
 )
 """In the block's order. The standing notes open the element `notes`, and have none of their own."""
 

@@ -131,6 +131,18 @@ class Entries:
             for t, chars in texts
         ]
 
+    def has_ended(self, at: int) -> bool:
+        """Whether something that the episode says, or that its prompt said, may no longer hold.
+
+        A task that was since done does not count, since the episode still tells what happened.
+        """
+        endings = (self._notes.statements[note].sense for note in self._endings(at))
+        return any(sense is None or not sense.done for sense in endings)
+
+    def has_changed(self, at: int) -> bool:
+        """Whether a note that was drawn from the episode has ended, in any way."""
+        return self._changes.of_episode(at) is not None
+
     def _endings(self, at: int) -> list[int]:
         """The notes that ended, or may have ended, what an episode says or its prompt said."""
         changes = (self._changes.of_episode(at), *self._changes.echoed_in(at))

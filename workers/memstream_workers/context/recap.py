@@ -24,6 +24,9 @@ EXAMPLES = (
 )
 """A multilingual model knows these again in languages that the patterns below do not cover."""
 
+GREETING_CHARS = 120
+"""A session that is no longer than this is not worth picking up from."""
+
 _SURE, _LIKELY = 0.72, 0.6
 _SHORT_WORDS, _ANSWER_WORDS = 12, 7
 _SESSIONS_BACK = 8

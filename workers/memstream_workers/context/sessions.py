@@ -3,12 +3,14 @@
 import numpy as np
 from more_itertools import flatten
 
-from memstream_workers.context import recap
+from memstream_workers.context import open_items, recap, records
 from memstream_workers.context.work import MIN_ENTRY_TOKENS, Work
 
 _RECENT_SESSIONS = 5
 _MAX_TURNS = 20
-_GREETING_CHARS = 120
+_RECORD_TOKENS, _ITEMS_TOKENS = 300, 200
+"""The most that a session's start spends on the last one, and on open items."""
+_START_SHARE = 0.3
 
 
 def turns_so_far(work: Work) -> list[int]:
@@ -42,18 +44,38 @@ def add_open_questions(work: Work, questions: list[list[int]], share: float) -> 
 
 
 def add_last_session(work: Work) -> bool:
-    """If the message asks for it, or for one in a period. A bare greeting is passed over."""
-    pool, draft, among, periods = work.pool, work.draft, work.earlier, work.message.periods
+    """The last session and the open items: in brief at a start, and fully if the message asks.
+
+    True if it asked, and there was a session to show.
+    """
+    budget = max(work.brief.max_tokens, 1)
     share = recap.recap_share(work.query, work.brief.recap_examples)
+    if work.message.is_blank and work.brief.session is not None and not work.current.any():
+        records.add_last_record(work, min(_START_SHARE, _RECORD_TOKENS / budget))
+        open_items.add_at_start(work, min(_START_SHARE, _ITEMS_TOKENS / budget))
+        return False
+    if share and not work.message.periods:
+        left = work.draft.left
+        records.add_last_record(work, share)
+        open_items.add_at_start(work, min(share / 2, _ITEMS_TOKENS / budget))
+        share -= (left - work.draft.left) / budget
+    return _add_last_turns(work, max(share, 0))
+
+
+def _add_last_turns(work: Work, share: float) -> bool:
+    """Or those of a session in the period that the message names. A greeting is passed over."""
+    pool, draft, among, periods = work.pool, work.draft, work.earlier, work.message.periods
     if periods:
         times = pool.column("time")
         among = among & np.any([(a <= times) & (times < b) for a, b in periods], axis=0)
         share = max(share, 0.5 * recap.asks_what_was_said(work.query.head))
+    else:
+        among = records.own_first(work, among)
     floor = draft.floor(share)
     for turns in recap.latest_sessions(pool, among, 3) if share else ():
         tokens = max(MIN_ENTRY_TOKENS // 2, (draft.left - floor) // min(len(turns), 8))
         work.add_episodes("last_session", recap.telling_first(pool, turns), floor, tokens)
-        if not periods and pool.column("size")[turns].sum() > _GREETING_CHARS:
+        if not periods and pool.column("size")[turns].sum() > recap.GREETING_CHARS:
             break
     return draft.has("last_session")
 

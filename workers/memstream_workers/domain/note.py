@@ -44,9 +44,11 @@ CONTENDING = ("current", "merged", "superseded", "unsure")
 RULINGS = ("deleted", "overruled", "refiled")
 FILING = (
     *("path", "placed", "kind", "subject", "expires", "metadata"),
-    *("stands", "confirmed_by", "restored"),
+    *("stands", "confirmed_by", "restored", "closed"),
 )
 """What a person may set on a dreamt note without making it their own."""
+ITEMS = ("todo", "plan")
+"""The kinds of open items. A to-do is open until it is closed, and a plan until its date."""
 ASSISTANT = "Assistant"
 """The speaker of a decision that an agent recorded as its own."""
 
@@ -81,6 +83,10 @@ class Sense(Struct, frozen=True, omit_defaults=True):
     """It tells how things once were, and nothing of how they are."""
     temporary: bool = False
     """It is a state or a plan that ends within weeks."""
+    todo: bool = False
+    """It names a task that its speaker has yet to do."""
+    done: bool = False
+    """It says that a task was done or dropped."""
     several: bool = False
     """It says several things, so no one change ends all of it."""
     clarity: int = 0
@@ -147,6 +153,8 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """Whether a person or an agent made it stand, or stop standing."""
     confirmed_by: str | None = None
     """The person who confirmed this very text. It is empty if they have no name."""
+    closed: float = 0
+    """When a caller closed this item. One that words closed is superseded by them instead."""
     retired: tuple[str, ...] = ()
     """The ids of what it had superseded when a person rewrote it. They stay superseded."""
     verdicts: dict[str, Verdict] = {}
@@ -174,7 +182,7 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def grounds(self) -> tuple[Ground, ...]:
         """Why it may stand. A note without any is topical."""
-        if self.stands is False:
+        if self.stands is False or (self.kind in ITEMS and not self.stands):
             return ()
         given: dict[Ground, object] = {
             "confirmed": self.stands,
@@ -183,7 +191,8 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return (*(ground for ground, holds in given.items() if holds), *self.evidence)
 
     def is_over(self, now: float) -> bool:
-        return self.until is not None and self.until <= now and not self.stands
+        has_passed = self.until is not None and self.until <= now and not self.stands
+        return has_passed or 0 < self.closed <= now
 
     def alone(self) -> "Statement":
         """Without what was worked out from other statements."""

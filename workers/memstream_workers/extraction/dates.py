@@ -2,8 +2,9 @@
 
 from datetime import UTC, datetime, timedelta
 
-from memstream_workers.domain.note import Sense
+from memstream_workers.domain.note import Sense, Statement
 from memstream_workers.extraction.words import any_of, pattern
+from memstream_workers.text.timephrases import Period
 from memstream_workers.text.upcoming import upcoming
 
 _DAY_S = 86_400
@@ -38,11 +39,24 @@ def anchored(text: str, said_at: float) -> str:
     return f"{text} ({', '.join(anchors)} UTC)" if anchors else text
 
 
+def unanchored(text: str) -> str:
+    return text.rpartition(" (")[0] if text.endswith(" UTC)") else text
+
+
+def dates_of(note: Statement) -> list[Period]:
+    """The periods ahead that it named when it was said, in order."""
+    return upcoming(anchored(unanchored(note.text), note.time), note.time)
+
+
+def end_of_dates(named: list[Period]) -> float | None:
+    """A day after the last, since the speaker's zone is not known."""
+    return max(end for _, end in named) + _DAY_S if named else None
+
+
 def end_of(text: str, sense: Sense, said_at: float, *, guess: bool) -> float | None:
     """When a passing state or a plan is over. Without `guess`, only if its anchored text says."""
     if not sense.temporary or sense.rule:
         return None
     if named := upcoming(text, said_at):
-        # A day more, since the speaker's zone is not known.
-        return max(end for _, end in named) + _DAY_S
+        return end_of_dates(named)
     return said_at + (_PASSING_DANGER_S if sense.safety else _PASSING_S) if guess else None

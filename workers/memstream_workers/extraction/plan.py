@@ -9,15 +9,16 @@ from msgspec.structs import replace
 
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.memory import Memory
-from memstream_workers.domain.note import CONTENDING, LINK, Citation, Sense, Statement
+from memstream_workers.domain.note import CONTENDING, ITEMS, LINK, Citation, Sense, Statement
 from memstream_workers.domain.speech import is_users
-from memstream_workers.extraction import tree
+from memstream_workers.extraction import items, tree
 from memstream_workers.extraction.backend import Excerpt, Finding
-from memstream_workers.extraction.dates import anchored, end_of
+from memstream_workers.extraction.dates import anchored, end_of, end_of_dates
 from memstream_workers.extraction.forgetting import stored_wishes
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.reconcile import reconcile
 from memstream_workers.extraction.rulings import has_match, upheld
+from memstream_workers.text.upcoming import upcoming
 from memstream_workers.text.words import words
 
 CONTEXT_EPISODES = 8
@@ -85,6 +86,7 @@ def plan(
     """
     wishes = stored_wishes.wishes_among(stored.values())
     findings = [each for each in findings if not stored_wishes.bars_finding(wishes, each)]
+    findings = items.without_idle_reports(findings, stored.values())
     found = [_statement(finding, place, reader) for place, finding in enumerate(findings)]
     outdated = _outdated(stored.values(), replacing).difference(spared)
     kept = [s for s in stored.values() if s.status != "link" and s.id not in outdated]
@@ -131,14 +133,14 @@ def _sensed(statement: Statement, reader: Reader) -> Statement:
     if statement.is_read or statement.status != "current" or not reader.trained:
         return statement
     sense = read_whole(reader, statement.text).sense
-    known = {name: True for name in _NATURES if getattr(statement.sense, name, False)}
+    known = {name: True for name in (*_NATURES, "done") if getattr(statement.sense, name, False)}
     return replace(statement, sense=replace(sense, meaning=reader.meaning(statement.text), **known))
 
 
 def dreamt(stored: Mapping[str, Statement]) -> list[Statement]:
     """The notes that a back end drew from what people said."""
     current = (s for s in stored.values() if s.status == "current" and s.origin == "dreamt")
-    return [note for note in current if note.kind != "lesson"]
+    return [note for note in current if note.kind not in ("lesson", *ITEMS)]
 
 
 def are_quotations(notes: Sequence[Statement], sources: Iterable[Memory]) -> bool:
@@ -213,12 +215,24 @@ def _statement(finding: Finding, place: int, reader: Reader) -> Statement:
         subject=finding.subject,
         corrects=finding.corrects,
         path=finding.path or tree.default_path(finding.kind, reading.sense.topic),
-        sense=sense if reader.trained or finding.nature != "lasting" else None,
+        sense=sense if reader.trained or finding.nature != "lasting" or sense.done else None,
         asked=finding.asked,
         weak=finding.weak,
         occasion=digest(occasion.encode(), 4),
-        until=end_of(text, sense, last.time, guess=not finding.asked),
+        until=_until(finding, text, sense),
     )
+
+
+def _until(finding: Finding, text: str, sense: Sense) -> float | None:
+    """A task does not lapse. Word that one is done has served its purpose once it has closed it."""
+    said_at = finding.sources[-1].time
+    if finding.kind == "todo":
+        return None
+    if finding.kind == "plan":
+        return end_of_dates(upcoming(text, said_at))
+    if finding.weak and sense.done:
+        return said_at
+    return end_of(text, sense, said_at, guess=not finding.asked)
 
 
 def _sense(finding: Finding, read: Sense, reader: Reader) -> Sense:

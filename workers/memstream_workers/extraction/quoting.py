@@ -7,7 +7,7 @@ from itertools import takewhile
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.note import ASSISTANT
 from memstream_workers.domain.speech import DECLARED_KINDS, is_distilled, is_users
-from memstream_workers.extraction import clauses, exchanges
+from memstream_workers.extraction import clauses, exchanges, items
 from memstream_workers.extraction.backend import Excerpt, Extraction, Finding
 from memstream_workers.extraction.fallback import is_readable
 from memstream_workers.extraction.lessons import lessons
@@ -25,24 +25,30 @@ _QUESTION_DOUBT = 0.75
 
 
 def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> Extraction:
-    """Without `infer`, only what needs no judgement: wishes, declared kinds and imported notes."""
+    """Without `infer`, only what needs no judgement: wishes, declared kinds and imported notes.
+
+    Open items are found either way, since no language model is asked for them.
+    """
     extraction, reader = Extraction(reader), Remembering(reader)
     for excerpt in excerpts:
         found = list(lessons(excerpt.episodes)) if infer else []
         previous: Memory | None = None
+        orders = items.orders(excerpt.episodes)
         for episode in excerpt.episodes:
             content, new = episode.content, episode.header.key in excerpt.new
             if is_users(content):
                 if new and infer and not reader.trained and content.kind not in DECLARED_KINDS:
                     extraction.unreadable += not is_readable(content.text)
                 if new or (previous is not None and previous.header.key in excerpt.new):
-                    found += _Turn(episode, previous, reader).findings(infer)
+                    turn = _Turn(episode, previous, reader)
+                    found += turn.findings(infer, is_order=episode.header.key in orders)
             elif content.kind == "decision" and content.role == "assistant" and new:
                 found += _declared(episode, ASSISTANT, reader)
             elif is_distilled(content) and new:
                 found += _declared(episode, content.actor, reader)
             if content.kind == "message":
                 previous = episode
+        found += list(items.of_the_assistant(excerpt.episodes, found))
         extraction.findings += [
             finding
             for finding in found
@@ -59,7 +65,7 @@ class _Turn:
         self._previous = previous
         self._reader = reader
 
-    def findings(self, infer: bool) -> list[Finding]:
+    def findings(self, infer: bool, *, is_order: bool) -> list[Finding]:
         content = self._episode.content
         own = clauses.own_sentences(content.text)
         if content.kind in DECLARED_KINDS and not any(wishes_in(own)):
@@ -76,6 +82,8 @@ class _Turn:
             elif wish is not None and wish.action == "remember":
                 pointed_at = own[index - 1] if index else own[1] if len(own) > 1 else ""
                 found += self._remembered(wish.what or pointed_at)
+        read = list(zip(own, readings, strict=True))
+        found = items.with_items(found, self._episode, read, is_order=is_order)
         return ([accepted] if accepted else []) + list({f.text: f for f in found}.values())
 
     def _until_handover(self, own: list[str]) -> list[Reading]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from memstream.notes import GROUNDS, Ground
-from memstream_workers.domain.note import ASSISTANT, CONTENDING, Statement, Verdict
+from memstream_workers.domain.note import ASSISTANT, CONTENDING, ITEMS, Statement, Verdict
 from memstream_workers.extraction.candidates import Candidates
 from memstream_workers.extraction.reading import Reader
 from memstream_workers.extraction.retiring import Said, outcome, settled
@@ -73,6 +73,11 @@ def _place(new: Said, candidates: Candidates[_Group], reader: Reader) -> _Group:
     ended = [rival for rival, found in outcomes.items() if found == "ends" and rival.is_note]
     group.is_note |= (
         not new.statement.weak or bool(ended) or group.sessions >= _SESSIONS_TO_BEAR_OUT
+    )
+    # That an item may be done is worth showing with it.
+    group.is_note |= new.sense.done and any(
+        found == "may end" and rival.head.statement.kind in ITEMS
+        for rival, found in outcomes.items()
     )
     candidates.add(new, group)
     # Saying it again settles the doubt that a later note had raised.

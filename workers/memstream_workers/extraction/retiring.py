@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 import msgspec
 
 from memstream_workers.domain.identity import digest
-from memstream_workers.domain.note import ASSISTANT, Sense, Statement, Verdict
+from memstream_workers.domain.note import ASSISTANT, ITEMS, Sense, Statement, Verdict
+from memstream_workers.extraction import closing
 from memstream_workers.extraction.alternatives import Choice, choice_in
 from memstream_workers.extraction.fallback import sense_of
 from memstream_workers.extraction.sameness import wording
@@ -71,6 +72,9 @@ def settled(new: Said, old: Said) -> Verdict | None:
     ours, theirs = new.statement, old.statement
     if theirs.id in ours.retired:
         return _allowed("ends", new, old)
+    if closing.concerns(ours, theirs):
+        verdict = closing.settled(ours, theirs)
+        return verdict and _for_an_item(verdict, new, old)
     if ours.speaker != theirs.speaker and not (new.is_shared and old.is_shared):
         return None if _corrects_a_written_note(new, old) else "beside"
     if new.wording == old.wording and _may_merge(new, old):
@@ -100,6 +104,8 @@ def settled(new: Said, old: Said) -> Verdict | None:
 
 def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
     """Given the reader's verdict on a pair that is not settled."""
+    if closing.concerns(new.statement, old.statement):
+        return _for_an_item(closing.outcome(verdict, new.statement, old.statement), new, old)
     if verdict in ("repeats", "may repeat") and _says_no_more(new, old, verdict == "repeats"):
         return "repeats" if _may_merge(new, old) else "beside"
     refills, may_end = _refills(new, old), verdict in ("ends", "may end")
@@ -122,13 +128,19 @@ def _is_related(new: Said, old: Said, verdict: Verdict) -> bool:
     return _names_its_things(new, old) or _names_its_things(old, new)
 
 
+def _for_an_item(verdict: Verdict, new: Said, old: Said) -> Verdict:
+    if verdict == "repeats":
+        return verdict if _may_merge(new, old) else "beside"
+    return _allowed(verdict, new, old) if verdict == "ends" else verdict
+
+
 def _allowed(verdict: Verdict, new: Said, old: Said) -> Verdict:
     """What a person wrote or brought back is never retired on a guess."""
     ours, theirs = new.statement, old.statement
     if theirs.restored and ours.time <= theirs.restored:
         return "beside"
     outranked = (theirs.origin, ours.origin) == ("explicit", "dreamt") or (
-        ours.speaker == ASSISTANT != theirs.speaker
+        ours.speaker == ASSISTANT != theirs.speaker and theirs.kind not in ITEMS
     )
     return "may end" if outranked else verdict
 

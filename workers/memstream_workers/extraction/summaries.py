@@ -24,6 +24,8 @@ def summarise(episodes: Sequence[Memory]) -> Summary | None:
         # No reply follows, so the call is how the session ended.
         handed = calls[-1].action(talk.QUOTE_CHARS)
         concluded, left = [*concluded, Quote(text=handed.text, source=handed.source)], []
+    if not (concluded or left):
+        left = replies.awaited(exchanges)
     doings: list[Quote] = [action for action in actions if not action.looks]
     if not (told := [*asked[:1], *(concluded or doings)[-1:]]):
         return None

@@ -4,6 +4,7 @@ import { open } from "./api.js";
 import { contextTab } from "./context.js";
 import { forget } from "./forget.js";
 import { hiddenTab } from "./hidden.js";
+import { itemsTab } from "./items.js";
 import { memoriesTab } from "./memories.js";
 import { notesTab } from "./notes.js";
 import { here, within } from "./place.js";
@@ -18,6 +19,7 @@ const TABS = {
   memories: ["Memories", memoriesTab],
   search: ["Search", searchTab],
   notes: ["Notes", notesTab],
+  items: ["Open items", itemsTab],
   context: ["Context", contextTab],
   timeline: ["Timeline", timelineTab],
   hidden: ["Hidden", hiddenTab],

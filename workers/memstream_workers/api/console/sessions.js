@@ -5,7 +5,18 @@ import { count, moment } from "./format.js";
 import { go, here, within } from "./place.js";
 import { pages, query } from "./store.js";
 import { stretch } from "./turns.js";
-import { button, link, listed, pageCount } from "./ui.js";
+import { badge, button, link, listed, pageCount } from "./ui.js";
+
+const PARTS = {
+  asked: "Asked",
+  concluded: "Concluded",
+  open: "Still open",
+  promised: "Promised",
+  changed: "Changed",
+  steps: "Steps",
+};
+
+const went = (outcome) => (outcome > 0.5 ? "succeeded" : "failed");
 
 export function sessionsTab(view) {
   const { session } = here();
@@ -15,7 +26,7 @@ export function sessionsTab(view) {
   return listed(pages(pageCount(), page), "sessions", row, none);
 }
 
-function row({ session, title, last, count: episodes }) {
+function row({ session, title, last, count: episodes, outcome }) {
   const place = { tab: "sessions", session };
   return m(
     ".card.session",
@@ -28,6 +39,7 @@ function row({ session, title, last, count: episodes }) {
         "span.muted",
         title && [m("bdi", session), " · "],
         `${count(episodes, "episode")} · ${moment(last)}`,
+        outcome !== null && ` · ${went(outcome)}`,
       ),
     ),
     link("Last turn", within({ ...place, end: 1 })),
@@ -51,6 +63,27 @@ function sessionView(session, view) {
           button("Forget session", () => forget(what, { session }, view, () => go(all)), "quiet"),
       ),
     ),
+    recordView(session, view),
     stretch(view, filters, { inSession: true, whenEmpty: "This scope has no such session." }),
   ];
+}
+
+function recordView(session, { scope, revision }) {
+  const { record, outcome } = query("session", { scope, session, limit: 1 }, revision()).data ?? {};
+  if (!record) return null;
+  const quote = ({ text, source, failed }) =>
+    m(
+      "dd[dir=auto]",
+      link(text, within({ tab: "sessions", session, turn: source })),
+      failed && badge("failed", "bad"),
+    );
+  const parts = Object.entries(PARTS)
+    .filter(([name]) => record[name].length)
+    .map(([name, label]) => [m("dt", label), record[name].map(quote)]);
+  return m(
+    "details.card#record",
+    { oncreate: ({ dom }) => (dom.open = !here().turn && !here().end) },
+    m("summary", "Record", outcome !== null && badge(went(outcome))),
+    m(".inside", parts.length ? m("dl", parts) : m("p[dir=auto]", record.summary)),
+  );
 }

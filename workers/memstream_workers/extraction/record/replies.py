@@ -6,6 +6,7 @@ from itertools import takewhile
 from more_itertools import unique_everseen
 
 from memstream.records import Quote
+from memstream_workers.extraction.record.requests import asks
 from memstream_workers.extraction.record.talk import STOPS, Exchange, Sentence, fitting, quote
 from memstream_workers.extraction.words import pattern
 from memstream_workers.text.questions import is_question
@@ -26,6 +27,10 @@ _VERDICT = pattern(
     r"\b(?:ha(?:s|ve) (?:all |now |also )?been|successfully|(?:is|are) now|now \w+s|unfortunately"
     r"|cannot|can't|unable|not (?:be )?(?:possible|eligible|allowed|able)"
     r"|I(?:'ve| have)? \w+(?<!e)ed|fixed|pass(?:es|ed)|in (?:short|summary)|the answer)\b"
+)
+_PARTING = pattern(
+    r"\b(?:thanks?|bye|goodbye|take care|that's all|perfect|great|merci|gracias|danke|obrigad[oa]"
+    r"|grazie|спасибо)\b|谢谢|ありがとう"
 )
 _LISTING = pattern(r"\b(?:here (?:are|is)|as follows|the following)\b")
 _NEEDS = pattern(r"\b(?:need|provide|confirm|please)\b")
@@ -78,8 +83,8 @@ def concluded(talk: Sequence[Exchange], acted: Collection[str]) -> list[Quote]:
             scored.append((merit, 2 * number + 1, lead))
         said = [*exchange.asides, *exchange.reply]
         if causes := [at for at, s in enumerate(said) if _CAUSE.search(s.text) and _is_settled(s)]:
-            run = list(takewhile(_is_settled, said[causes[-1] :]))
-            scored.append((4 + lateness, 2 * number, fitting(run, _LEAD_CHARS // 2)))
+            cause = list(takewhile(_is_settled, said[causes[-1] :]))
+            scored.append((4 + lateness, 2 * number, fitting(cause, _LEAD_CHARS // 2)))
     if not scored:
         return []
     best = max(merit for merit, _, _ in scored)
@@ -121,9 +126,21 @@ def still_open(talk: Sequence[Exchange]) -> list[Quote]:
     if last.is_answered:
         # "Anything else?" shares no word with the session.
         found += [quote([s]) for s in last.reply if is_question(s.text) and s.terms & known][-1:]
-    elif last.request and sum(len(s.terms) for s in last.request) > 1:
+    elif sum(len(s.terms) for s in last.request) > 1 and not _takes_leave(last):
         found.append(quote(fitting(last.request, _LEAD_CHARS)))
     return found[-_MAX_OTHERS:]
+
+
+def awaited(talk: Sequence[Exchange]) -> list[Quote]:
+    """What the assistant last said that it needs. It tells why a session came to nothing."""
+    needs = [s for each in talk for s in each.reply if _NEEDS.search(s.text)]
+    return [quote([sentence]) for sentence in needs[-1:]]
+
+
+def _takes_leave(last: Exchange) -> bool:
+    if last.calls or any(map(asks, last.request)):
+        return False
+    return any(_PARTING.search(message.content.text[:1000]) for message in last.asked)
 
 
 def unfinished(reply: Sequence[Sentence]) -> Iterator[Sequence[Sentence]]:

@@ -35,7 +35,7 @@ def asked(talk: Sequence[Exchange]) -> list[Quote]:
         if own and not found:
             found.append((float("inf"), quote(_opening(own))))
         # After a question, what does not itself ask is only its answer.
-        elif wishes := [s for s in own if _asks(s) or not was_asked]:
+        elif wishes := [s for s in own if asks(s) or not was_asked]:
             best = max(wishes, key=lambda sentence: len(sentence.terms - heard))
             new = sum(term.isalpha() for term in best.terms - heard)
             if new >= _NEW_TERMS or (new and not was_asked and exchange.calls):
@@ -50,7 +50,7 @@ def title(request: Quote, talk: Sequence[Exchange]) -> str:
     """From the sentence of the opening request that asks."""
     message = next(m for each in talk for m in each.asked if m.content.id == request.source)
     own = [s for s in _opening(sentences(message)) if not _POINTS_BACK.match(s.text)]
-    said = next((s.text for s in own if _asks(s) and len(s.terms) > 1), request.text)
+    said = next((s.text for s in own if asks(s) and len(s.terms) > 1), request.text)
     heading = _LEAD_IN.sub("", said).rstrip(".!?。 ") or said
     return shorten(heading[0].upper() + heading[1:], MAX_TITLE_CHARS)
 
@@ -58,14 +58,14 @@ def title(request: Quote, talk: Sequence[Exchange]) -> str:
 def _opening(own: Sequence[Sentence]) -> Sequence[Sentence]:
     """Its start, unless that is so long a preamble that the request would not fit."""
     start = fitting(own, _OPENING_CHARS)
-    first = next((at for at, s in enumerate(own) if _asks(s) and len(s.terms) > 1), 0)
+    first = next((at for at, s in enumerate(own) if asks(s) and len(s.terms) > 1), 0)
     if first < len(start):
         return start
     both = fitting(own, _OPENING_CHARS + len(own[first].text))
     return both if first < len(both) else fitting(own[first:], _OPENING_CHARS)
 
 
-def _asks(sentence: Sentence) -> bool:
+def asks(sentence: Sentence) -> bool:
     return is_question(sentence.text) or bool(_WANTS.search(sentence.text))
 
 

@@ -48,6 +48,7 @@ _COMMAND_CHANGES = pattern(
 _PATH_KEY = pattern(r"^(?:\w+_)?(?:path|file|filepath|filename)$")
 _PATCHED = re.compile(r"\*\*\* (?:Update|Add|Delete) File: ([^\s\\\"]{1,200})")
 _NAMED_FILE = re.compile(r'"(?:\w{1,20}_)?(?:path|file|filename)": ?"([^"]{1,200})"')
+_RUNNER = re.compile(r"\b(?:p?npm|yarn|bun|make|just|task)\b")
 _SUBCOMMAND = re.compile(r"[a-z][a-z:-]{0,30}")
 
 
@@ -90,6 +91,8 @@ class Step:
         if not self.is_command:
             return shorten(self.job.tool or "call", _VALUE_CHARS)
         program, *rest = self.job.words[:2]
+        if program == "runner" and (spelt := _RUNNER.search(self.job.shown)):
+            program = spelt[0]
         return " ".join([program[:_VALUE_CHARS], *filter(_SUBCOMMAND.fullmatch, rest)])
 
     def action(self, chars: int = _STEP_CHARS) -> Action:

@@ -9,6 +9,7 @@ from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import clauses
 from memstream_workers.extraction.words import pattern, shorten, terms
+from memstream_workers.text.questions import is_question
 
 QUOTE_CHARS = 280
 STOPS = tuple("?？؟.!…。！।")
@@ -28,6 +29,7 @@ _COURTESY = pattern(
     r"^\W*(?:thank(?:s| you)|you're welcome"
     r"|I (?:really |do )?(?:appreciate|understand|apologi[sz]e)"
     r"|I'm (?:\w+ )?(?:sorry|glad|happy)|I'd be (?:happy|glad)|have a \w+ |safe travels|good luck"
+    r"|take (?:care|your time)|I hope|this will help"
     r"|(?:great|good|excellent) (?:question|choice|point|idea))"
     r"|\b(?:feel free|let me know|hesitate|anything else"
     r"|(?:further|other|more) (?:assist|question))"
@@ -105,7 +107,8 @@ def sentences(message: Memory) -> list[Sentence]:
         said = clauses.unglued(clauses.without_filler(_NO_WORDS.sub("", sentence))).strip()
         said = shorten(said, QUOTE_CHARS)
         about = frozenset(terms(said)) - _CHATTER
-        if about and (not _COURTESY.search(said) or _BUT.search(said)):
+        # "Who are you?" has no word that counts, and is a request all the same.
+        if (about or is_question(said)) and (not _COURTESY.search(said) or _BUT.search(said)):
             found.append(Sentence(said, about, message))
     return found
 

@@ -9,12 +9,13 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from memstream.errors import Conflict, NotFound, Unavailable
+from memstream.errors import Conflict, InvalidInput, NotFound, Unavailable
 from memstream.notes import AddNote, DeleteNote, Note, NoteKind, UpdateNote
 from memstream_workers.domain.identity import Scope, digest, memory_key
-from memstream_workers.domain.note import CONTENDING, Statement, families
+from memstream_workers.domain.note import CONTENDING, ITEMS, Statement, families
 from memstream_workers.domain.records import NoteEdit, Write, in_parts
 from memstream_workers.extraction import tree
+from memstream_workers.extraction.dates import dates_of, end_of_dates
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.reconcile import grounds_of
 from memstream_workers.extraction.retiring import Said
@@ -56,6 +57,10 @@ def _confirmer(request: UpdateNote, old: Statement) -> str | None:
     return old.confirmed_by if request.confirmed_by is None and is_kept else request.confirmed_by
 
 
+def _end_of_plan(note: Statement) -> float | None:
+    return end_of_dates(dates_of(note)) if note.kind == "plan" else None
+
+
 async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, reader: Reader) -> Note:
     snapshot = await read_notes(scopes, scope)
     reading = await asyncio.to_thread(read_whole, reader, request.text)
@@ -90,7 +95,7 @@ async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, read
         stands=_stands(request, None),
         confirmed_by=request.confirmed_by,
     )
-    note = replace(note, evidence=tuple(grounds_of(Said.of(note))))
+    note = replace(note, until=_end_of_plan(note), evidence=tuple(grounds_of(Said.of(note))))
     note = tree.arrange([*snapshot.statements.values(), note])[-1]
     await log.submit(
         NoteEdit.of(scope, time.time(), change=uuid.uuid4().hex, writes=[Write.of(note)])
@@ -103,8 +108,11 @@ async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
     for _ in range(_ATTEMPTS):
         old = current_note(snapshot, request.id)
         _check_version(old, request.version)
+        if request.done is not None and (request.kind or old.kind) not in ITEMS:
+            raise InvalidInput("done: only a note of kind todo or plan can be closed")
         new = replace(
             old,
+            closed=old.closed if request.done is None else time.time() * request.done,
             path=request.path or old.path,
             placed=old.placed or request.path is not None,
             kind=request.kind or old.kind,
@@ -119,6 +127,7 @@ async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
         past = [new.refiled()] if new.origin == "dreamt" else []
         if request.text is not None and request.text != old.shown:
             new, past = _rewritten(old, new, request.text, _behind(snapshot, old))
+        new = replace(new, until=_end_of_plan(new)) if new.kind in ITEMS else new
         await _submit(log, scope, snapshot, old, [*past, new], [])
         snapshot = await read_notes(scopes, scope)
         is_over = new.expires is not None and new.expires <= time.time()

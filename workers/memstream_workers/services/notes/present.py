@@ -8,7 +8,7 @@ from memstream import notes as wire
 from memstream.times import from_epoch
 from memstream_workers.domain.note import Statement, families
 from memstream_workers.domain.standing import profile
-from memstream_workers.extraction import tree
+from memstream_workers.extraction import agenda, tree
 from memstream_workers.index.paging import page_of
 
 _Place = tuple[int, tree.Place]
@@ -61,4 +61,7 @@ class Presenter:
             "count": len(saying),
             "later": [id_ for id_ in note.later if id_ in self._behind],
             "until": None if note.until is None else from_epoch(note.until),
+            "due": None if (due := agenda.due(note)) is None else from_epoch(due),
+            "overdue": agenda.is_overdue(note, time.time()),
+            "closed": from_epoch(note.closed) if note.closed else None,
         }

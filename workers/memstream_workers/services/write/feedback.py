@@ -11,6 +11,7 @@ from memstream_workers.domain.records import Feedback
 from memstream_workers.ranking.query import Query
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.read.recall import Recall
+from memstream_workers.services.write.outcomes import give_outcome
 from memstream_workers.services.write.writing import Writing
 from memstream_workers.text.quick import quick_embedder
 
@@ -20,6 +21,10 @@ async def give(
 ) -> wire.FeedbackReceipt:
     scope = caller.scope(request.scope, "write")
     verdicts = request.verdicts()
+    if request.outcome is not None:
+        given = await give_outcome(recall, writing, caller, request)
+        if not verdicts:
+            return wire.FeedbackReceipt(cursor=given.cursor, pending=given.pending, unknown=[])
     found, status = await recall.by_keys(scope, list(map(memory_key, verdicts)), request.after)
     known = {memory.content.id for memory in found}
     if status.partial and len(known) < len(verdicts):

@@ -14,6 +14,7 @@ from memstream_workers.domain.memory import UNSEARCHED
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.packing import unpack
 from memstream_workers.domain.records import Saved, encoded_size
+from memstream_workers.domain.sessions import record_of
 from memstream_workers.services.admin.backup import archive
 
 # The years 2 to 9998, which are those that an event's time may have.
@@ -89,6 +90,7 @@ def _check_memory(saved: Saved) -> None:
     elif content.session is not None:
         if not isinstance(content.metadata.get("title"), str):
             raise ValueError("a summary needs a title")
+        record_of(content)
     else:
         try:
             _check_times(Statement.of(content).expires)
