@@ -9,10 +9,13 @@ from benchmarks.contexts import routine
 from benchmarks.forgetting import cases
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.memory import Content, Header, Memory
+from memstream_workers.extraction.forgetting.requests import may_hold_request
 from memstream_workers.extraction.reading import Remembering
 from memstream_workers.models.encoder import MULTILINGUAL, Encoder
 from memstream_workers.models.meaning import meaning_of
 from memstream_workers.models.note_model import NoteModel
+
+_PARTS = ("development", "development-languages", "held-out", "held-out-languages")
 
 
 def _everyday() -> list[Memory]:
@@ -43,10 +46,13 @@ def main(part: str) -> None:
         lost = lost if len(lost) < len(everyday) else []
         counts.update([group, *(kind for kind, _ in wrong)])
         counts[f"{group} right"] += not wrong and not lost
+        counts["at once"] += asks and any(
+            may_hold_request(turn.episode) for turn in turns if turn.mark in "+~"
+        )
         counts["everyday taken"] += bool(lost)
         counts["should go"] += sum(turn.mark in "+~" for turn in turns)
         counts["should stay"] += sum(turn.mark in "-~" for turn in turns)
-        if part == "development":
+        if part.startswith("development"):
             for kind, text in [(k, t.episode.content.text) for k, t in wrong] + [
                 ("taken", t) for t in lost[:3]
             ]:
@@ -54,11 +60,12 @@ def main(part: str) -> None:
     print(f"Left, of the turns that should go: {counts['left']} of {counts['should go']}")
     print(f"Taken, of those that should stay: {counts['taken']} of {counts['should stay']}")
     print(f"Cases that took any of {len(everyday)} earlier turns: {counts['everyday taken']}")
+    print(f"Requests that start a pass at once: {counts['at once']} of {counts['requests']}")
     for group in ("requests", "figures of speech"):
         print(f"Wholly right, of the {group}: {counts[f'{group} right']} of {counts[group]}")
 
 
 if __name__ == "__main__":
-    if sys.argv[1:] not in (["development"], ["held-out"]):
-        sys.exit("usage: python -m benchmarks.forgetting development|held-out")
+    if len(sys.argv) != 2 or sys.argv[1] not in _PARTS:
+        sys.exit(f"usage: python -m benchmarks.forgetting {'|'.join(_PARTS)}")
     main(sys.argv[1])

@@ -53,7 +53,7 @@ def wishes_in(sentences: Sequence[str]) -> list[Wish | None]:
 
 def _has_cue(text: str) -> bool:
     lower = text.lower()
-    return any(cue in lower for cue in _CUES) or cues.in_any_language(text)
+    return any(cue in lower for cue in _CUES) or cues.may_ask(text)
 
 
 def _wish_in(sentence: str, alone: bool) -> Wish | None:
@@ -94,11 +94,11 @@ def _remember(what: str, *, asks: bool, said_that: bool) -> Wish | None:
 
 
 def has_wish(text: str) -> bool:
-    """Whether it asks, or in a language that only the note model reads, may ask.
+    """Whether it asks to remember, or may ask to forget.
 
     This is in the write path. Each test is much quicker than the next.
     """
-    if not _has_cue(text):
-        return False
-    sentences = filter(_has_cue, clauses.sentences(text))
-    return cues.in_another_language(text) or any(_wish_in(each, True) for each in sentences)
+    if cues.may_ask(text):
+        return True
+    sentences = filter(_has_cue, clauses.sentences(text)) if _has_cue(text) else ()
+    return any(_wish_in(each, True) for each in sentences)

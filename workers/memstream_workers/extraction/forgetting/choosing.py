@@ -15,7 +15,7 @@ from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.speech import is_distilled, is_users
 from memstream_workers.extraction.forgetting import excerpts
-from memstream_workers.extraction.forgetting.matching import Saying, goes_on, matches
+from memstream_workers.extraction.forgetting.matching import Saying, answers, goes_on, matches
 from memstream_workers.extraction.forgetting.requests import Request
 from memstream_workers.extraction.forgetting.subject import Encode, Subject
 from memstream_workers.extraction.reading import Reader
@@ -82,6 +82,7 @@ class Chooser:
         if not self.request.spans:
             told.append(request.content.text)
         facts = [fact for text in told[-_MAX_ECHOED:] for fact in self._facts(text)]
+        facts += self._telling_words(earlier, told[-_MAX_ECHOED:])
         for talk in talks:
             self._take_echoes(talk, told, facts)
         self._take_values(earlier, written, told + list(self.request.things))
@@ -135,11 +136,17 @@ class Chooser:
         for subject in self._subjects:
             for key, span in matches(subject, sayings, self.reader, guess=guess):
                 self._take(key, span)
+            # After "my ex, Dana", the name alone says it.
+            for name in subject.names_in(map(self._taken, list(self._spans))):
+                for key, span in matches(Subject(name, None), sayings, self.reader, guess=False):
+                    self._take(key, span)
         if any(subject.attributes or subject.slots for subject in self._subjects):
             return
         for one, other in (pair for talk in talks for pair in pairwise(talk)):
             if one.said and other.said and self._is_own(other.said) and self._ends_taken(one.said):
                 text = other.said.content.text
+                if answers(text, _question(other.before), self._subjects[0]):
+                    self._take(other.said.header.key, next(iter(sentence_spans(text))))
                 for span in sentence_spans(text):
                     if not goes_on(text[slice(*span)], self.reader):
                         break
@@ -156,7 +163,9 @@ class Chooser:
         near = [e for e in theirs if e.content.session == request.content.session]
         chosen = []
         if "last message" in reach:
-            chosen += [e for e in near if e.place < request.place][-1:]
+            chosen += [e for e in near if e.place < request.place][-self.request.messages :]
+        if "session" in reach:
+            chosen += filter(self._is_own, near)
         if "next message" in reach:
             chosen += [e for e in near if e.place > request.place][:1]
         if "everything" in reach:
@@ -175,6 +184,14 @@ class Chooser:
                 yield fact
             if any(subject.slots for subject in self._subjects):
                 yield from filter(None, [set(stems(self.reader.read(sentence).sense.value))])
+
+    def _telling_words(self, earlier: list[Memory], told: list[str]) -> list[set[str]]:
+        """Such as a drug's name, for "my medication", if nothing that stays holds it."""
+        words = {word for s in self._subjects for word in s.instances_in(" ".join(told))}
+        for episode in earlier:
+            if words and is_users(episode.content) and episode.header.key not in self._spans:
+                words -= set(stems(episode.content.text))
+        return [{word} for word in words]
 
     def _take_echoes(self, talk: list[_Exchange], told: list[str], facts: list[set[str]]) -> None:
         for exchange in talk:

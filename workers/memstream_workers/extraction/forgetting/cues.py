@@ -1,85 +1,51 @@
-"""A quick test of whether a text may ask to forget, for deciding what gets a closer reading."""
+"""A quick test of whether a text may ask to forget.
 
-from memstream_workers.text.stopwords import STOP_WORDS
+One test decides both what starts a pass at once and what is read as a request, so no request waits.
+A false cue costs only an early pass.
+"""
 
-_ENGLISH = (
-    *("forget", "remember", "memor", "unlearn", "off the record", "off record", "between us"),
-    *("t save", "t store", "t record", "t keep", "t log", "t note", "t retain", "t write th"),
-    *("never save", "never store", "your notes", "your records", "never told", "never said"),
-    *("never mentioned", "t tell you", "t say that", "a note of", "for the record"),
-)
-_ERASING = ("delete", "remove", "erase", "wipe", "drop", "clear", "scrub", "purge", "strike")
-_TOLD = ("i said", "i told", "i just", "i mentioned", "i shared", "you know", "i've ", "note ")
-_HINTS = (
-    *("stor", "sav", "record", "know about", "your head", "learned", "get rid", "incognito"),
-    *("never heard", "private", "secret", "confiden"),
-)
+import re
 
-# By language, the stems of "forget", "do not save", "from your memory" and "off the record".
-_LATIN = (
-    *(
-        "olvid",
-        "olvíd",
-        "recuerdes",
-        "no recuerdes",
-        "no guardes",
-        "no lo guardes",
-        "no anotes",
-        "tu memoria",
-    ),
-    *("esque", "lembre", "o guard", "o salve", "sem salvar", "ua memória", "ua memoria"),
-    *("oubli", "retiens", "retenez", "retenu", "mémoire", "mémoris", "enregistre pas"),
-    *("vergiss", "vergessen", "merk dir", "merke dir", "nicht merken", "gedächtnis", "dir das ni"),
-    *("speicher das", "speichere das", "dimentic", "non ricordar", "non salvar", "ua memoria"),
-    *(
-        "vergeet",
-        "vergeten",
-        "nicht speichern",
-        "scordat",
-        "unohda",
-        "felejts",
-        "onthoud",
-        "geheugen",
-        "zapomn",
-        "zapamięt",
-        "z pamięci",
-        "nie zapisuj",
-        "unut",
-    ),
-    *("kaydetme", "hafıza", "lupakan", "jangan ingat", "jangan simpan", "glöm", "glem", "quên"),
-    *("spara inte", "đừng nhớ", "đừng lưu", "bộ nhớ", "zapomeň", "din memorie", "kalimutan"),
-)
-_OTHER_SCRIPTS = (
-    *("забуд", "забыть", "забут", "запомина", "памят", "пам'ят", "не сохраня", "не запис"),
-    *("не для запис", "не зберіга", "ξέχα", "ξεχά", "انس", "ذاكرت", "لا تحفظ", "لا تتذكر"),
-    *("فراموش", "שכח", "אל תשמור", "אל תזכור", "भूल", "याद मत", "याद न", "सेव मत", "ลืม"),
-    *("อย่าจำ", "อย่าบันทึก", "忘", "别记", "別記", "不要记", "不要記", "不用记", "记忆", "記憶"),
-    *("别保存", "不要保存", "覚えな", "保存しな", "記録しな", "オフレコ", "잊", "기억", "저장하지"),
-)
+_ENGLISH = """forget forgot remember memori your_memory from_memory term_memory to_memory memory_of
+memory_about memory_that unlearn off_the_record off-the-record off_record between_us t_save t_store
+t_record t_keep t_log t_retain t_write_th t_note t_be_saved t_be_stored t_be_recorded t_be_kept
+t_hold_on never_save never_store never_keep never_record never_log need_to_save need_to_store
+need_to_keep you_to_save you_to_store you_to_keep you_to_know you_to_record stop_storing stop_saving
+stop_keeping your_note your_record your_head your_mind never_told never_said never_mentioned
+never_heard t_tell_you t_told_you t_say_th t_mention t_have_told t_have_said t_have_shared a_note_of
+a_record_of incognito without_saving without_storing"""
+_ERASING = "delet remov eras wipe drop clear scrub purge strike discard get_rid take_back"
+_TOLD = """i_said i_told i_just i_mentioned i_shared i_gave i've_ you_know you_have you've
+you_saved you_stored you_learned _my_ _note private personal confiden wrong_window wrong_chat"""
+
+# A line for each language: the stems of "forget", "remember", "your memory" and "do not save".
+_OTHERS = """olvid olvíd recuerdes recordar tu_memoria memoric guardes anotes registres te_dije
+esque lembre ua_memória ua_memoria memoriz o_guard o_salv o_regist o_anot sem_salvar
+oubli retien retenez retenu retenir mémoire mémoris enregistre_pas garde_pas note_pas
+vergiss vergess merk_dir merke_dir merken gedächtnis erinnerung speicher_das speichere t_speichern
+em_speicher dimentic ricordar non_salvar non_registrar scorda
+vergeet vergeten onthoud geheugen niet_op
+zapomn zapamięt pamięci nie_zapisuj zapomeň zapomen pamatuj paměti zabudni zaboravi pozabi
+unut kaydetme hafıza hatırlama aklında
+glöm spara_inte ditt_minne glem ikke_husk ikke_gem ikke_lagre unohda muistista älä_tallenna unusta
+felejts jegyezd uită din_memorie nu_reține pamiršk aizmirsti oblida harro
+lupakan jangan_ingat jangan_simpan ingatan kalimutan sahau quên đừng_nhớ đừng_lưu ghi_nhớ bộ_nhớ
+забуд забыть забыл забут запомина памят пам'ят не_сохраня не_запис не_для_запис не_зберіга забрав
+заборав ξέχα ξεχά μνήμη_σου մոռաց დაივიწყ
+انس تنس ذاكرت لا_تحفظ لا_تتذكر لا_تسجل فراموش بھول שכח תשמור תזכור זיכרון
+भूल याद_मत याद_न सेव_मत मेमोरी विसर ભૂલી ভুলে ลืม อย่าจำ อย่าบันทึก
+忘 别记 別記 不要记 不要記 不用记 不用記 记忆 記憶 别保存 別保存 不要保存
+覚えな 覚えてお 保存しな 記録しな 残さな オフレコ 잊 기억 저장하지 기록하지"""
 
 
-def in_another_language(text: str) -> bool:
-    lower = text.lower()
-    return any(cue in lower for cue in _LATIN) or (
-        not lower.isascii() and any(cue in lower for cue in _OTHER_SCRIPTS)
-    )
+def _any_of(*lists: str) -> re.Pattern[str]:
+    """In the lists, `_` stands for a space."""
+    return re.compile("|".join(cue.replace("_", " ") for cues in lists for cue in cues.split()))
 
 
-def in_english(text: str) -> bool:
-    lower = text.lower()
-    return any(cue in lower for cue in _ENGLISH) or (
-        any(verb in lower for verb in _ERASING) and any(told in lower for told in _TOLD)
-    )
+_CUE, _ERASES, _OF_TOLD = _any_of(_ENGLISH, _OTHERS), _any_of(_ERASING), _any_of(_TOLD)
 
 
-def is_worth_reading(text: str) -> bool:
-    """By the note model. Only plain English without any hint is passed over."""
-    lower = text.lower()
-    said = lower[:400].replace("’", "'").split()
-    common = sum(word.partition("'")[0] in STOP_WORDS for word in said if word.isascii())
-    hints = (*_ERASING, *_HINTS)
-    return 3 * common < len(said) or in_any_language(text) or any(hint in lower for hint in hints)
-
-
-def in_any_language(text: str) -> bool:
-    return in_english(text) or in_another_language(text)
+def may_ask(text: str) -> bool:
+    lower = text.lower().replace("’", "'")
+    return bool(_CUE.search(lower) or (_ERASES.search(lower) and _OF_TOLD.search(lower)))

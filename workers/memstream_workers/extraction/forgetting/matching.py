@@ -23,7 +23,13 @@ _SURE = 0.62
 """A sentence with this score says it, whatever else does."""
 _PLAUSIBLE, _AS_GOOD = 0.36, 0.05
 """People ask to forget what they did say. So the best sentences go, if they reach this."""
-_ANSWER_WORDS = 8
+_SAME_TOPIC, _PER_LOG_ODDS, _QUESTION = 0.08, 0.02, 0.04
+"""What people regret is mostly a statement about themselves, on the topic that they name."""
+_NO_TOPIC = ("about", "other", "communication", "people")
+_ANSWER_WORDS, _ANSWERS = 8, 0.3
+_YES_OR_NO = pattern(r"(?:yes|yeah|no|nope|not really|not yet)\b(?!,? thank)")
+_OFFERS_HELP = pattern(r"\b(?:anything|something|what) else\b")
+_VALUE = pattern(r"[\d@]|\b(?:my|our)\b|\s(?-i:[A-Z][a-z])|[^\x00-\x7f]")
 _OF_ANOTHER = pattern(r"\W*(?:(?:and|but|so|also),? )?(?:he|she|they|his|her|their)\b")
 _OWN = pattern(r"\b(?:I|my|me|our|we)\b")
 
@@ -75,11 +81,13 @@ def matches(
     if subject.slots:
         noted = (each for each in sentences if each.saying.slot in subject.slots)
         found += [each for each in {*likely, *noted} if _fills_slot(subject, each.text, reader)]
+    if subject.is_health:
+        found += [each for each in likely if _tells_of_own_health(each.text, reader)]
     known = set(found)
     # Once it is found in so many words, a question on a like topic is no further saying of it.
     others = [s for s in likely if s not in known and not (known and is_question(s.text))]
     nearest = heapq.nlargest(_SCORED, others, key=lambda each: subject.nearness(each.text))
-    scores = {s: subject.score(s.text) for s in nearest if _may_say(subject, s, reader)}
+    scores = {s: _score(subject, s.text, reader) for s in nearest if _may_say(subject, s, reader)}
     bar = _SURE
     if guess and not found:
         bar = min(_SURE, max(_PLAUSIBLE, max(scores.values(), default=0) - _AS_GOOD))
@@ -96,6 +104,29 @@ def goes_on(text: str, reader: Reader) -> bool:
     return bool(_OF_ANOTHER.match(text)) or (
         not is_question(text) and count_words(text) > 3 and reader.read(text).leans
     )
+
+
+def answers(text: str, question: str, subject: Subject) -> bool:
+    """Whether the message begins by answering the assistant's question, which may be empty."""
+    first = next((text[slice(*span)] for span in sentence_spans(text)), "")
+    if not question or not first or is_question(first) or _OFFERS_HELP.search(question):
+        return False
+    first = first[: clauses.MAX_SENTENCE_CHARS]
+    return bool(_YES_OR_NO.match(first)) or subject.cosine(first, question) >= _ANSWERS
+
+
+def _score(subject: Subject, text: str, reader: Reader) -> float:
+    """The encoder alone finds small talk about as close to anything as a paraphrase is."""
+    if not (score := subject.score(text)):
+        return 0
+    reading, topic = reader.read(text), reader.read(subject.thing).sense.topic
+    score += _SAME_TOPIC * (reading.sense.topic == topic and topic not in _NO_TOPIC)
+    return score + _PER_LOG_ODDS * max(-5, min(reading.score, 0)) - _QUESTION * is_question(text)
+
+
+def _tells_of_own_health(text: str, reader: Reader) -> bool:
+    sense = reader.read(text).sense
+    return sense.topic == "health" and not sense.who and bool(_OWN.search(text) or sense.things)
 
 
 def _sentences(saying: Saying) -> Iterator[_Sentence]:
@@ -135,7 +166,10 @@ def _may_say(subject: Subject, sentence: _Sentence, reader: Reader) -> bool:
     if _OF_ANOTHER.match(text) or reader.read(text).sense.who:
         return False
     # Nor is "my number" my locker number, or the number of guests.
-    return not subject.attributes or not _is_qualified(subject, text)
+    # "I hate writing emails" gives none.
+    return not subject.attributes or (
+        bool(_VALUE.search(text)) and not _is_qualified(subject, text)
+    )
 
 
 def _is_qualified(subject: Subject, text: str) -> bool:

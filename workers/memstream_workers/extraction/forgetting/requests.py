@@ -13,6 +13,8 @@ from memstream_workers.extraction.forgetting.wording import (
     Reach,
     asked_in,
     is_figure_of_speech,
+    opens_with,
+    pointed_at,
 )
 from memstream_workers.extraction.reading import Reader
 from memstream_workers.extraction.words import pattern, terms
@@ -24,8 +26,10 @@ _ALL_ABOUT_ME = pattern(
     r" (?:de|sur) moi|alles\b.{0,30} (?:über mich|over mij)|tutto\b.{0,30} di me|вс[её]\b.{0,30}"
     r" обо мне)\b|我的(?:一切|所有)|私(?:のこと|について).{0,10}(?:全部|すべて)"
 )
-_BARE_WORDS = 6
-"""An opt-out of no more words says nothing itself, and so points at the message before it."""
+_PAUSE = pattern(r"[,:;–—，、：]")
+_BARE_WORDS = 9
+"""An opt-out in one clause of no more words tells nothing itself, and so points at other words."""
+_COURTESY = pattern(r"\b(?:please|por favor|bitte|per favore|s'il \w+ plaît|пожалуйста|proszę)\b")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,10 +39,12 @@ class Request:
     things: tuple[str, ...]
     spans: tuple[Span, ...]
     """The stretches of its own message that go. If there are none, all of it goes."""
+    messages: int = 1
+    """How many it means by the last message."""
 
 
 def may_hold_request(episode: Memory) -> bool:
-    return is_users(episode.content) and cues.is_worth_reading(episode.content.text)
+    return is_users(episode.content) and cues.may_ask(episode.content.text)
 
 
 def request_in(episode: Memory, reader: Reader) -> Request | None:
@@ -49,29 +55,25 @@ def request_in(episode: Memory, reader: Reader) -> Request | None:
     own = clauses.own_sentences(text)
     found = {}
     for index, sentence in enumerate(own):
-        if asked := _asked(sentence, reader, alone=is_alone(own, index)):
+        before = " ".join(own[max(0, index - 3) : index])
+        if asked := _asked(sentence, reader, alone=is_alone(own, index), before=before):
             found[sentence] = asked
-    # An opt-out also covers what it introduces: a pasted text, or an overlong sentence.
-    opening = asked_in(text[: clauses.MAX_SENTENCE_CHARS].partition("\n")[0].replace("’", "'"))
-    if not found and opening and opening.reach in ("this message", "next message"):
-        return Request(episode, frozenset({"this message"}), (), ())
     if not found:
-        return None
+        asked = opens_with(text)
+        return Request(episode, frozenset({asked.reach}), asked.things, ()) if asked else None
 
     reach = {asked.reach for asked in found.values()}
-    things = tuple(thing for asked in found.values() for thing in asked.things)
+    things = tuple(dict.fromkeys(thing for asked in found.values() for thing in asked.things))
     spans = [s for s in sentence_spans(text) if _is_among(text[slice(*s)], found)]
-    before = text[: spans[0][0]] if spans else ""
-    is_bare = not terms(clauses.without_filler(before + " "))
-    if "last message" in reach and not is_bare:
-        # "I'm pregnant. Forget I said that."
-        reach = reach - {"last message"} | {"this message"}
-    elif "this message" in reach and count_words(text) <= _BARE_WORDS and _says_nothing(text):
-        reach.add("last message")
-    elif "next message" in reach and len(own) > len(found):
+    if "next message" in reach and len(own) > len(found):
         reach = reach - {"next message"} | {"this message"}
-    whole = not reach.isdisjoint({"this message", "next message"}) or len(spans) < len(found)
-    return Request(episode, frozenset(reach), things, () if whole else tuple(spans))
+    whole = (
+        not reach.isdisjoint({"this message", "next message"})
+        or any(asked.whole for asked in found.values())
+        or len(spans) < len(found)
+    )
+    messages = max(asked.messages for asked in found.values())
+    return Request(episode, frozenset(reach), things, () if whole else tuple(spans), messages)
 
 
 def is_alone(sentences: Sequence[str], index: int) -> bool:
@@ -79,30 +81,26 @@ def is_alone(sentences: Sequence[str], index: int) -> bool:
     return not any(len(terms(later)) > 1 for later in sentences[index + 1 : index + 2])
 
 
-def _asked(sentence: str, reader: Reader, *, alone: bool) -> Asked | None:
-    if not cues.is_worth_reading(sentence):
-        return None
-    if asked := asked_in(sentence, alone=alone):
+def _asked(sentence: str, reader: Reader, *, alone: bool, before: str) -> Asked | None:
+    if asked := asked_in(sentence, alone=alone, before=before):
         return asked
+    if not cues.may_ask(sentence):
+        return None
     reading = reader.read(clauses.unglued(sentence))
     if reading.wish == "optout":
-        return Asked("this message")
+        return pointed_at(before) if alone and _is_bare(sentence) else Asked("this message")
     # The model sees one sentence, and so cannot know that the message moves on.
     if reading.wish is None or is_figure_of_speech(sentence) or asked_in(sentence):
         return None
     if _ALL_ABOUT_ME.search(sentence):
         return Asked("everything")
-    return Asked("named", reading.sense.things) if reading.sense.things else Asked("last message")
+    return Asked("named", reading.sense.things) if reading.sense.things else pointed_at(before)
 
 
 def _is_among(raw: str, found: dict[str, Asked]) -> bool:
     return any(each in found for each in clauses.sentences(raw))
 
 
-_OF_AN_OPT_OUT = frozenset(
-    terms("remember memorise memorize save store record keep note log write memory anywhere need")
-)
-
-
-def _says_nothing(text: str) -> bool:
-    return set(terms(clauses.without_filler(text))) <= _OF_AN_OPT_OUT and "off" not in text.lower()
+def _is_bare(sentence: str) -> bool:
+    parts = _PAUSE.split(_COURTESY.sub("", clauses.without_filler(sentence)))
+    return sum(map(bool, map(count_words, parts))) == 1 and count_words(sentence) <= _BARE_WORDS

@@ -1,7 +1,7 @@
 """How closely a clause speaks of the thing that a request names, in any language."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -32,6 +32,7 @@ _ATTRIBUTES = (*_NUMBERED, "address", "name", "email", "age", "birthday")
 """Words that say which fact about a thing is meant, and leave its other facts alone."""
 _FILLING = frozenset(
     stems("situation issue problem history status preference stuff thing matter story condition")
+    + stems("information details data records")
 )
 # Possessives and articles. Shorter ones need no listing.
 _POSSESSIVES = """mis del los las meu minha dos das mon mes les des une mio della mein meine
@@ -41,6 +42,9 @@ _SAME_WORD = 0.8
 """Two words this close are translations or synonyms."""
 _LONG_NUMBER = re.compile(r"\d(?:[ .-]?\d){2}")
 _PREFIX_CHARS = 5
+_INSTANCE, _INSTANCE_CHARS = 0.4, 7
+"""A word this close to the thing, and too long to be an everyday one, gives the thing away."""
+_MAX_INSTANCES, _MAX_NAMES = 100, 3
 
 
 class Subject:
@@ -54,6 +58,8 @@ class Subject:
         self.attributes = [word for word in self.words if self._is_one_of(word, _ATTRIBUTES)]
         self._numbered = [word for word in self.attributes if self._is_one_of(word, _NUMBERED)]
         self.slots = {slot for slot, names in _SLOT_NAMES.items() if self._is_called(names)}
+        self.is_health = self._is_called(["health"]) or self.words == ["medical"]
+        """It names a whole topic of the note model's."""
         self._beginnings = [_root(word)[:_PREFIX_CHARS].rstrip("i") for word in self.words]
 
     @property
@@ -78,6 +84,22 @@ class Subject:
     def is_spelt_in(self, text: str) -> bool:
         """A long name may differ from what was said in a word or two."""
         return bool(self.words) and len(self.missing(text)) <= (len(self.words) - 1) // 3
+
+    def names_in(self, texts: Iterable[str]) -> list[str]:
+        """What the texts call it, if it is one word."""
+        if len(self.words) != 1 or self.is_bare:
+            return []
+        naming = re.compile(
+            rf"\b(?i:{re.escape(self.words[0])})(?:'s name)?(?:,| is| is called)? ([A-Z][a-z]+)\b"
+        )
+        found = (name for text in texts for name in naming.findall(text))
+        return list(dict.fromkeys(filter(content_words, found)))[:_MAX_NAMES]
+
+    def instances_in(self, text: str) -> list[str]:
+        """The stems of the other words in the text that give it away."""
+        long = [word for word in content_words(text) if len(word) >= _INSTANCE_CHARS]
+        others = [word for word in long[:_MAX_INSTANCES] if self.missing(word) == self.words]
+        return [_root(word) for word in others if self.nearness(word) >= _INSTANCE]
 
     def nearness(self, text: str) -> float:
         return self.cosine(self.thing, text)

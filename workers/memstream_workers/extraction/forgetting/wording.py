@@ -3,41 +3,65 @@
 Each pattern is anchored or starts with a fixed word, and sees one sentence of bounded length.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from memstream_workers.extraction import clauses
+from memstream_workers.extraction.forgetting import pointing
 from memstream_workers.extraction.words import pattern
 from memstream_workers.text.words import stems
 
-Reach = Literal["named", "everything", "last message", "this message", "next message"]
+Reach = Literal["named", "everything", "session", "last message", "this message", "next message"]
 
 
 class Asked(NamedTuple):
     reach: Reach
     things: tuple[str, ...] = ()
     """The words that name what to forget."""
+    messages: int = 1
+    """How many it means by the last message."""
+    whole: bool = False
+    """The words before it belong to the request, so its whole message goes."""
 
 
 _ASKING = (
-    r"please|pls|kindly|(?:can|could|would|will) you"
-    r"|I(?: want| need|'d like| would like) (?:for )?you to|I'd (?:rather|prefer) you"
+    r"please|pls|kindly|(?:can|could|would|will) you(?: mind| possibly)?"
+    r"|I(?: want| need|'d like| would like) (?:for )?you to"
+    r"|(?:I|it)(?:'d| would)(?: really| much)?(?: be| feel)? (?:rather|prefer|appreciate|like|love"
+    r"|grateful|great|good|nice|best|better)(?: it)?(?: if| that)? you(?: could| would|'d)?"
+    r"|(?:(?:is there )?any (?:way|chance)|I (?:was wondering|wonder) if) you (?:could|can)"
+    r"|(?:is it|would it be) possible for you to"
 )
 POLITE = (
     rf"^(?:(?:{_ASKING}|just|now|also|always|you can|you should|you must|completely"
     r"|por favor|bitte|per favore|пожалуйста),? |请){0,6}"
 )
 _IS_ASKED = pattern(rf"\b(?:{_ASKING})\b")
-_MEMORY = r"(?:your )?(?:long[- ]term )?(?:memory|memories)|your (?:notes|records)"
-_DO_NOT = r"(?:do not|don'?t|didn'?t|never|not|no need to|I (?:don'?t|do not) want you to)"
+# A program has a memory too, so it must be the listener's.
+_MEMORY = r"(?:your |(?:your )?long[- ]term )(?:memory|memories)|your (?:notes|records)"
+_DO_NOT = (
+    r"(?:do not|don'?t|didn'?t|never|not|(?:there's )?no need to"
+    r"|you (?:don'?t|do not) (?:need|have) to|I (?:don'?t|do not) want you to)"
+)
 _TO_KEEP = r"(?:remember|memori[sz]e|retain|(?:keep|make) a (?:note|record) of)"
 _TO_SAVE = r"(?:save|store|record|keep|log|note|write)"
 
-_FORGET = pattern(POLITE + r"(?:forget|unlearn|un-?remember|stop remembering) (?P<what>.+)")
+_FORGET = pattern(
+    POLITE + r"(?:forget|(?<=you )forgot|(?<=mind )forgetting|unlearn|un-?remember"
+    r"|stop remembering) (?P<what>.+)"
+)
 _NOT_KEEP = pattern(POLITE + rf"{_DO_NOT} {_TO_KEEP} (?P<what>.+)")
 _NOT_SAVE = pattern(POLITE + rf"{_DO_NOT} {_TO_SAVE} (?P<what>.+?) (?:in|to) (?:{_MEMORY})$")
+_NOT_SAVE_TOLD = pattern(
+    POLITE + rf"(?:{_DO_NOT} (?:save|store|keep|record|hold on to)|stop (?:storing|keeping)) "
+    r"(?P<what>(?:what|anything|everything|the fact) (?:about m[ye]|that I|I (?:just )?"
+    r"(?:said|told|mentioned|shared))\b.*)"
+)
+_TO_ERASE = r"(?:delete|remove|erase|wipe|drop|clear|scrub|purge|strike|discard|take|get rid of)"
 _ERASE = pattern(
-    POLITE + r"(?:delete|remove|erase|wipe|drop|clear|scrub|purge|strike|take) "
-    rf"(?:(.+?) (?:from|out of) (?:{_MEMORY})(?:,? please)?"
+    POLITE + rf"{_TO_ERASE} (?:(.+?) (?:from|out of) (?:{_MEMORY})(?:,? please)?"
+    r"|(my .+?|that|what I .+?) from memory"
     r"|((?:what(?:ever)?|everything|anything|all)(?: that)? (?:I|you)(?:'ve| have)? "
     r"(?:just )?(?:said|told|know|remember|mentioned|shared|stored|saved|learned)\b.*)"
     r"|(?:your|any) (?:notes?|memory|memories) (?:about|that|of|on) (.+)"
@@ -65,17 +89,20 @@ _OPTS_OUT = pattern(
     # "Don't save that, print it" is about the work in hand.
     rf"|{_TO_SAVE} (?:{_NEXT}|{_THIS}(?:{_ANYWHERE}|{_THEN_CONFIDES})))"
     rf"|(?:(?:this is|this stays|keep this|strictly) )?off[- ]the[- ]record{_PAUSE}"
-    rf"|keep {_THIS} out of (?:{_MEMORY}))"
-)
-_OPTS_OUT_AFTER = pattern(
-    rf"(?:[,;–—(-]|\bbut|\band|\bso) ?(?:please )?(?:{_DO_NOT} (?:{_TO_KEEP}|record) {_THIS}"
-    rf"{_ANYWHERE}?|{_DO_NOT} {_TO_SAVE} {_THIS}{_ANYWHERE}|(?:that's |this is )?off the record"
-    r"|forget I (?:ever )?(?:said|told you|mentioned) (?:that|it|this))(?:,? please)?\)?$"
+    rf"|(?:let'?s )?(?:keep|leave) (?:{_THIS}|{_NEXT}) (?:out of (?:{_MEMORY})|off the record)"
+    rf"|{_NEXT} (?:(?:should|must)(?:n'?t| not) be (?:saved|stored|remembered|recorded|kept)"
+    r"|is off the record))"
 )
 _NOT_SAVE_THAT = pattern(POLITE + rf"{_DO_NOT} {_TO_SAVE} {_THIS}(?:,? please)?$")
-_PLEASE_AFTER = pattern(
-    r"(?:[,;–—-]|\bbut|\bso) ?please (?:don'?t|do not) (?:save|store|keep) th(?:is|at)$"
+# By themselves, these mean "never mind", or are about the work in hand.
+_UNDO = pattern(
+    POLITE + rf"(?:forget (?:about )?|{_TO_ERASE} |{_DO_NOT} {_TO_SAVE} ){_THIS}(?:,? please)?$"
 )
+_CLAUSE = pattern(r"(?:[,;:]| -) (?:(?:so|and|but) )?|[–—(] ?| (?:so|and|but) (?=please|do)")
+_MAX_CLAUSES = 8
+_REPORTS = pattern(r"\b(?:says?|said|saying|asks?|asked|writes?|wrote|tells? me|told me|like)$")
+_IS_ORDER = pattern(r"I (?:don'?t|do not) want|do not|you do(?:n'?t| not) (?:need|have)|no need")
+_CANNOT_RECALL = pattern(r"(?:don'?t|do not|didn'?t|never) remember (?!th(?:is|at)\W*$|this,)")
 _IS_NEXT = pattern(_NEXT)
 
 # After "forget", these say that what the listener was told is meant.
@@ -84,9 +111,11 @@ _TOLD = pattern(
     r"(?:'ve| have)? (?:just |ever )?(?:said|told|know|remember|mentioned|shared|gave|stored|"
     r"saved|learned)\b|(?:the fact )?that (?:I|my|we|our)\b|where (?:I|we)\b|how (?:much|old) I\b"
     r"|I (?:ever |just )?(?:said|told|mentioned|asked|brought|have|had|am)\b|I'm\b"
-    r"|(?:everything|anything) about (?:my|me)\b|(?:our|the|that) (?:conversation|chat) about)"
+    r"|(?:everything|anything) about (?:my\b|me\b|(?-i:[A-Z]))"
+    r"|(?:our|the|that) (?:conversation|chat) about)"
 )
 _MINE = pattern(r"^(?:(?:all )?about )?(?:my|our) [^,;:–—]+(?:, (?:please|thanks|it's private))?$")
+_ABOUT = pattern(r"^(?:everything|anything|(?:the|that) (?:thing|stuff|story)) about ")
 _MOVES_ON = pattern(r"(?:[,;:–—-]|\band) ?(?:and )?(?:let'?s|just|instead|use|do|go|try|start)\b")
 _GOES_ON = pattern(r"[,，]| (?:y|e|et|und|и) ")
 _GIVES_A_REASON = pattern(
@@ -104,41 +133,92 @@ _TELLING = pattern(
     r"|remember|shared|gave you|asked|stored|saved|learned|brought up)\b"
     r"|\b(?:please|earlier|today|before|yesterday|last (?:week|time)|regarding|the fact|details?"
     r"|info(?:rmation)?|thanks|completely|entirely|old(?! I)|previous|everything|anything"
-    r"|the (?:thing|stuff|part|bit)|(?:conversation|chat)(?= about))\b"
+    r"|th(?:e|at) (?:thing|stuff|part|bit|story)|again|which|(?:conversation|chat)(?= about))\b"
 )
 _END_OF_NAME = pattern(r"[,;:–—(] | - | because | since | it's ")
-_AND = pattern(r" and (?=my |our |about )")
+_AND = pattern(r" and (?=my |our |the |about )")
 _LEADING = pattern(r"^(?:(?:all|about|that|of|on|the) )+")
 _LAST_SAID = pattern(
     r"^(?:(?:what|everything) I(?:'ve)? just (?:said|told you|shared|wrote)"
     r"|I (?:ever |just |never |didn'?t )?(?:said|say|told you|tell you|mentioned|asked)"
     r" (?:that|it|this|anything)|(?:my|the|that) (?:last|previous) message)(?:,? please)?(?:$|,)"
 )
-_THAT = pattern(r"^(?:about |all )?(?:that|this)(?:,? please)?$")
+_LAST_FEW = pattern(
+    r"^(?:the|my) (?:last|previous) (two|2|couple of|three|3|few) (?:things|messages)\b"
+)
+_SESSION = pattern(
+    r"^(?:(?:everything|all|what)(?: (?:I|we)(?:'ve)? (?:said|told you|discussed))? (?:in|from) )?"
+    r"(?:this|our) (?:whole |entire )?(?:conversation|chat|session)(?:,? please)?$"
+)
+_THAT = pattern(r"^(?:about |all (?:of )?)?(?:that|this)(?:,? please)?$")
 _ALL = pattern(
     r"^(?:everything|all|what)(?: (?:that )?(?:you(?:'ve| have)? "
     r"(?:know|remember|learned|stored|saved)|I(?:'ve| have)? (?:ever )?told you))?"
     r" about (?:me|myself)$|^everything (?:that )?I(?:'ve| have)? (?:ever )?told you$"
 )
-_REQUEST = ("can you", "could you", "would you", "will you", "please")
 
 
-def asked_in(sentence: str, *, alone: bool = True) -> Asked | None:
-    """`alone` is False if the message goes on to another matter."""
-    text = clauses.unglued(clauses.without_filler(sentence[: clauses.MAX_SENTENCE_CHARS]))
+def asked_in(sentence: str, *, alone: bool = True, before: str = "") -> Asked | None:
+    """`alone` is False if the message goes on to another matter. `before` is how it began."""
+    text = clauses.without_filler(sentence[: clauses.MAX_SENTENCE_CHARS])
     asks = text.endswith(("?", "？"))
-    text = text.rstrip(".!?。！？ ")
-    if opening := _OPTS_OUT.match(text):
-        said_more = bool(stems(text[opening.end() :]))
-        if asks and not said_more and not text.lower().startswith(_REQUEST):
-            return None
-        is_next = _IS_NEXT.search(opening[0]) and not said_more
-        return Asked("next message" if is_next else "this message")
-    if _OPTS_OUT_AFTER.search(text) or _PLEASE_AFTER.search(text):
-        return Asked("this message")
-    if asks and not text.lower().startswith(_REQUEST):
+    for lead, clause in _clauses(text.rstrip(".!?。！？) ")):
+        polite = bool(_IS_ASKED.search(clause))
+        if lead and _CANNOT_RECALL.match(clause):
+            continue  # "I read it, but don't remember it."
+        asked = _opt_out(clause, alone=alone, opens=not (lead or before))
+        if asks and not polite and (asked is None or asked.reach == "last message"):
+            continue
+        asked = asked or _to_forget(clause, alone=alone and not lead)
+        said = f"{before} {lead}".strip()
+        if asked == Asked("last message"):
+            return pointed_at(said)
+        if asked is None and _UNDO.match(clause) and pointing.regrets(said):
+            asked = pointed_at(said)
+            return None if asked.reach == "this message" else asked
+        if asked or is_figure_of_speech(clause):
+            return asked
+    return None
+
+
+def opens_with(text: str) -> Asked | None:
+    """A request that reads like handing over to another voice, or that introduces a pasted text."""
+    line = text[: clauses.MAX_SENTENCE_CHARS].partition("\n")[0].replace("’", "'")
+    line = clauses.without_filler(line)
+    if _AS_IF.match(line):
+        return asked_in(clauses.sentences(line)[0])
+    return Asked("this message") if _OPTS_OUT.match(line) else None
+
+
+def pointed_at(before: str) -> Asked:
+    """What the "that" of "forget that" means, after these words of the same message."""
+    if (thing := pointing.thing_in(before)) and (asked := _named(thing)):
+        return asked._replace(whole=True)
+    if pointing.is_only_a_reason(before):
+        return Asked("last message", whole=bool(before))
+    return Asked("this message")  # "I'm pregnant. Forget I said that."
+
+
+def _clauses(text: str) -> Iterator[tuple[str, str]]:
+    """Each place where a request may begin: the words before it, and those from it on."""
+    yield "", clauses.unglued(text)
+    for joint in islice(_CLAUSE.finditer(text), _MAX_CLAUSES):
+        lead = text[: joint.start()]
+        if _REPORTS.search(lead):
+            return
+        yield clauses.unglued(lead), clauses.unglued(text[joint.end() :])
+
+
+def _opt_out(text: str, *, alone: bool, opens: bool) -> Asked | None:
+    found = _OPTS_OUT.match(text) or (_IS_ASKED.search(text) and _NOT_SAVE_THAT.match(text))
+    if not found:
         return None
-    return _to_forget(text, alone=alone)
+    words = found[0].lower()
+    if stems(text[found.end() :]):
+        return Asked("this message")
+    if _IS_NEXT.search(words) or (opens and words.startswith("off")):
+        return Asked("next message")
+    return Asked("last message" if alone or "that" in words else "this message")
 
 
 def is_figure_of_speech(sentence: str) -> bool:
@@ -154,9 +234,7 @@ def is_figure_of_speech(sentence: str) -> bool:
 
 def _to_forget(text: str, *, alone: bool) -> Asked | None:
     polite = bool(_IS_ASKED.search(text))
-    if polite and _NOT_SAVE_THAT.match(text):
-        return Asked("this message")
-    if found := _ERASE.match(text) or _NOT_SAVE.match(text):
+    if found := _ERASE.match(text) or _NOT_SAVE.match(text) or _NOT_SAVE_TOLD.match(text):
         what = found[found.lastindex or 0]
         return Asked("last message") if _THAT.match(what) or what == "it" else _named(what)
     if found := _ELSEWHERE.match(text):
@@ -170,13 +248,16 @@ def _to_forget(text: str, *, alone: bool) -> Asked | None:
         meant = polite or alone
         if meant and _THAT.match(what):
             return Asked("last message")
-        told = _TOLD.match(what) or _ALL.match(what) or _LAST_SAID.match(what)
-        return _named(what) if told or (meant and _MINE.match(what)) else None
+        told = any(each.match(what) for each in (_TOLD, _ALL, _LAST_SAID, _LAST_FEW))
+        told = told or bool(polite and _ABOUT.match(what))
+        mine = _MINE.match(what) or _SESSION.match(what)
+        return _named(what) if told or (meant and mine) else None
     if found := _NOT_KEEP.match(text):
         # Without a "please", it may be short for "I don't remember".
-        what, is_order = found["what"], polite or text.lower().startswith(("i do", "do not"))
+        what = found["what"]
+        is_order = polite or _IS_ORDER.match(text) or what.lower().startswith("that ")
         told = _TOLD.match(what) or _MINE.match(what)
-        return _named(what) if told and (is_order or what.lower().startswith("that ")) else None
+        return _named(what) if is_order and (told or _IS_ASKED.match(text)) else None
     if (found := _AS_IF.match(text)) and _TELLING.match(found["what"]):
         return _named(found["what"])
     return None
@@ -188,6 +269,10 @@ def _named(what: str) -> Asked | None:
         return Asked("everything")
     if _LAST_SAID.match(what):
         return Asked("last message")
+    if few := _LAST_FEW.match(what):
+        return Asked("last message", messages=3 if few[1].lower() in ("three", "3", "few") else 2)
+    if _SESSION.match(what):
+        return Asked("session")
     name = _LEADING.sub("", " ".join(_TELLING.sub(" ", _END_OF_NAME.split(what)[0]).split()))
     things = tuple(_AND.split(name))
     return Asked("named", things) if stems(name) else None
