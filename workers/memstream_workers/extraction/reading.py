@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import lru_cache
 from typing import Literal, Protocol
 
 from memstream_workers.domain.note import Sense, Verdict
@@ -12,6 +12,7 @@ _DOUBT = 1.5
 """How far below the bar a sentence may fall, and still be kept with the help of its context."""
 _SHORT_MESSAGE = 6
 """In sentences."""
+_REMEMBERED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,11 +68,11 @@ class Reader(Protocol):
 
 
 class Remembering:
-    """Reads each sentence once. It holds their text, so it must not outlive its batch."""
+    """Reads each sentence once. It holds their text, so it must not outlive its pass."""
 
     def __init__(self, reader: Reader) -> None:
         self.trained = reader.trained
-        self._read = cache(reader.read)
+        self._read = lru_cache(_REMEMBERED)(reader.read)
         self._reader = reader
 
     def read(self, sentence: str) -> Reading:

@@ -3,8 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import TypeVar
 
@@ -14,7 +16,7 @@ from memstream_workers.domain.memory import Vectors
 from memstream_workers.extraction import filing
 from memstream_workers.extraction.backend import Excerpt, Extraction
 from memstream_workers.extraction.fallback import FALLBACK
-from memstream_workers.extraction.reading import Reader
+from memstream_workers.extraction.reading import Reader, Remembering
 from memstream_workers.models.encoder import Encoder
 from memstream_workers.models.matcher import Matcher
 from memstream_workers.models.meaning import meaning_of
@@ -28,6 +30,8 @@ _WAIT_S = 90
 _RETRY_S = 300
 
 T = TypeVar("T")
+
+_SHARED: ContextVar[dict[Reader, Reader]] = ContextVar("readers")
 
 
 class Readers:
@@ -53,7 +57,19 @@ class Readers:
 
     async def run(self, work: Callable[[Reader], T]) -> T:
         """On a thread that gives way to ingest and search."""
-        return await asyncio.get_running_loop().run_in_executor(self._pool, work, await self.best())
+        reader = await self.best()
+        if (shared := _SHARED.get(None)) is not None:
+            reader = shared.setdefault(reader, Remembering(reader))
+        return await asyncio.get_running_loop().run_in_executor(self._pool, work, reader)
+
+    @contextmanager
+    def sharing(self) -> Iterator[None]:
+        """Within this, all that the current task runs reads each sentence only once."""
+        token = _SHARED.set({})
+        try:
+            yield
+        finally:
+            _SHARED.reset(token)
 
     async def file(
         self, read: Extraction, categories: Sequence[Category], excerpts: Sequence[Excerpt] = ()

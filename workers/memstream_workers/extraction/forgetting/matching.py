@@ -21,7 +21,7 @@ from memstream_workers.text.words import count_words, stems
 _LATEST, _LIKELIEST, _SCORED = 150, 150, 25
 _SURE = 0.62
 """A sentence with this score says it, whatever else does."""
-_PLAUSIBLE, _AS_GOOD = 0.36, 0.05
+_PLAUSIBLE, _AS_GOOD = 0.36, 0.1
 """People ask to forget what they did say. So the best sentences go, if they reach this."""
 _SAME_TOPIC, _PER_LOG_ODDS, _QUESTION = 0.08, 0.02, 0.04
 """What people regret is mostly a statement about themselves, on the topic that they name."""
@@ -202,6 +202,8 @@ def _clauses(subject: Subject, sentence: _Sentence, reader: Reader) -> list[Span
     best = max(spans, key=merits.__getitem__)
     taken = [span for span in spans if span == best or merits[span][0]]
     if not subject.attributes and not subject.slots:
+        if not merits[best][0]:
+            taken += [span for span in spans if subject.score(text[slice(*span)]) >= _PLAUSIBLE]
         later = (span for span in spans if span > best)
         taken += [span for span in later if goes_on(text[slice(*span)], reader)]
     return taken

@@ -20,7 +20,7 @@ _OF_A_REASON = frozenset(
         sorry wrong window chat mistake accident said say told tell shared share sharing mentioned
         sent send typed meant mean wish regret brought much information second thought thinking
         think probably maybe honestly know comfortable uncomfortable thanks thank okay ok thing one
-        favour favor last actually rather quite pretty kind"""
+        favour favor last actually rather quite pretty kind drop"""
     )
 )
 

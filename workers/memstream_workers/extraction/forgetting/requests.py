@@ -7,17 +7,19 @@ from memstream_workers.domain.chunks import Span
 from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.speech import is_users
 from memstream_workers.extraction import clauses
-from memstream_workers.extraction.forgetting import cues
+from memstream_workers.extraction.forgetting import cues, pointing
 from memstream_workers.extraction.forgetting.wording import (
     Asked,
     Reach,
     asked_in,
+    is_about_the_work,
     is_figure_of_speech,
     opens_with,
     pointed_at,
 )
-from memstream_workers.extraction.reading import Reader
+from memstream_workers.extraction.reading import Reader, Reading
 from memstream_workers.extraction.words import pattern, terms
+from memstream_workers.text.questions import is_question
 from memstream_workers.text.sentences import sentence_spans
 from memstream_workers.text.words import count_words
 
@@ -43,20 +45,22 @@ class Request:
     """How many it means by the last message."""
 
 
-def may_hold_request(episode: Memory) -> bool:
-    return is_users(episode.content) and cues.may_ask(episode.content.text)
-
-
 def request_in(episode: Memory, reader: Reader) -> Request | None:
     """All that one message asks to have forgotten. Only a person can ask, in their own voice."""
-    if not may_hold_request(episode):
+    if not is_users(episode.content):
         return None
     text = episode.content.text
     own = clauses.own_sentences(text)
-    found = {}
+    found, cued, handed_over = {}, cues.may_ask(text), False
     for index, sentence in enumerate(own):
         before = " ".join(own[max(0, index - 3) : index])
-        if asked := _asked(sentence, reader, alone=is_alone(own, index), before=before):
+        alone = is_alone(own, index)
+        asked = asked_in(sentence, alone=alone, before=before) if cued else None
+        if asked is None and not handed_over:
+            reading = reader.read(clauses.unglued(sentence))
+            asked = _as_read(sentence, reading, alone=alone, before=before)
+            handed_over = reading.hands_over and not reading.lasts
+        if asked:
             found[sentence] = asked
     if not found:
         asked = opens_with(text)
@@ -81,16 +85,13 @@ def is_alone(sentences: Sequence[str], index: int) -> bool:
     return not any(len(terms(later)) > 1 for later in sentences[index + 1 : index + 2])
 
 
-def _asked(sentence: str, reader: Reader, *, alone: bool, before: str) -> Asked | None:
-    if asked := asked_in(sentence, alone=alone, before=before):
-        return asked
-    if not cues.may_ask(sentence):
+def _as_read(sentence: str, reading: Reading, *, alone: bool, before: str) -> Asked | None:
+    if reading.wish is None or is_about_the_work(sentence):
         return None
-    reading = reader.read(clauses.unglued(sentence))
     if reading.wish == "optout":
         return pointed_at(before) if alone and _is_bare(sentence) else Asked("this message")
     # The model sees one sentence, and so cannot know that the message moves on.
-    if reading.wish is None or is_figure_of_speech(sentence) or asked_in(sentence):
+    if is_figure_of_speech(sentence) or asked_in(sentence):
         return None
     if _ALL_ABOUT_ME.search(sentence):
         return Asked("everything")
@@ -98,7 +99,11 @@ def _asked(sentence: str, reader: Reader, *, alone: bool, before: str) -> Asked 
 
 
 def _is_among(raw: str, found: dict[str, Asked]) -> bool:
-    return any(each in found for each in clauses.sentences(raw))
+    """A sentence such as "It's private" belongs to the request too."""
+    return any(
+        each in found or (terms(each) and pointing.is_only_a_reason(each) and not is_question(each))
+        for each in clauses.sentences(raw)
+    )
 
 
 def _is_bare(sentence: str) -> bool:

@@ -96,7 +96,8 @@ _OPTS_OUT = pattern(
 _NOT_SAVE_THAT = pattern(POLITE + rf"{_DO_NOT} {_TO_SAVE} {_THIS}(?:,? please)?$")
 # By themselves, these mean "never mind", or are about the work in hand.
 _UNDO = pattern(
-    POLITE + rf"(?:forget (?:about )?|{_TO_ERASE} |{_DO_NOT} {_TO_SAVE} ){_THIS}(?:,? please)?$"
+    POLITE
+    + rf"(?:forget (?:about )?|unlearn |{_TO_ERASE} |{_DO_NOT} {_TO_SAVE} ){_THIS}(?:,? please)?$"
 )
 _CLAUSE = pattern(r"(?:[,;:]| -) (?:(?:so|and|but) )?|[–—(] ?| (?:so|and|but) (?=please|do)")
 _MAX_CLAUSES = 8
@@ -127,6 +128,9 @@ _FOR_THE_TASK = pattern(
     r"|(?<!earlier )today|tonight|instructions?|you know about (?!me\b|my\b|(?-i:[A-Z]))"
     r"|my (?:last|previous|earlier) (?:question|request|idea|suggestion))"
 )
+_NEVER_MIND = pattern(r"(?:vergiss es|olv[ií]dalo|oublie ça|vergeet het(?: maar)?|glöm det),")
+_EDITS = pattern(POLITE + rf"{_TO_ERASE} (?:the|this|these) |.*\bin memory\b")
+_OF_TELLING = pattern(r"\b(?:your?|I|notes?|thing|stuff|fact)\b")
 _TELLING = pattern(
     r"\b(?:(?:what(?:ever)?|that|everything|anything|all) )?(?:I|you|we)(?:'ve| have)? "
     r"(?:just |ever |never |didn'?t )?(?:said|say|told you|tell you|told|mention(?:ed)?|know"
@@ -230,6 +234,13 @@ def is_figure_of_speech(sentence: str) -> bool:
     # "Forget what I said about fish, I'm not allergic" is a correction.
     corrects = sequel and not _IS_ASKED.search(sentence) and not _GIVES_A_REASON.search(sequel)
     return bool(corrects or _MOVES_ON.search(what) or _FOR_THE_TASK.search(what))
+
+
+def is_about_the_work(sentence: str) -> bool:
+    """Such as "Delete the paragraph about my divorce", which the note model takes for a request."""
+    text = clauses.without_filler(sentence)
+    edits = _EDITS.match(text)
+    return bool(_NEVER_MIND.match(text) or (edits and not _OF_TELLING.search(text, edits.end())))
 
 
 def _to_forget(text: str, *, alone: bool) -> Asked | None:

@@ -70,7 +70,8 @@ class Dreamer:
         try:
             async with self._locks.setdefault(scope, asyncio.Lock()):
                 await self._rewind(scope, again)
-                await self._catch_up(scope, outcomes, batches)
+                with self._heeding.readers.sharing():
+                    await self._catch_up(scope, outcomes, batches)
         except Exception as error:
             metrics.ERRORS.labels("dreaming").inc()
             if isinstance(error, DreamFailed):

@@ -17,9 +17,10 @@ from memstream_workers.domain.memory import Header, Memory
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.policy import in_segments
 from memstream_workers.domain.records import Hide, Taken
+from memstream_workers.domain.speech import is_users
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.extraction.forgetting.choosing import Choice, Chooser
-from memstream_workers.extraction.forgetting.requests import Request, may_hold_request, request_in
+from memstream_workers.extraction.forgetting.requests import Request, request_in
 from memstream_workers.extraction.forgetting.stored_wishes import wishes_among
 from memstream_workers.extraction.reading import Reader, Remembering
 from memstream_workers.models.readers import Readers
@@ -54,8 +55,8 @@ class Heeding:
             if episode.header.version > snapshot.checkpoint.again
             if episode.header.hiding is None and episode.header.key not in heeded
         ]
-        cued = sorted(filter(may_hold_request, new), key=lambda episode: episode.place)
-        if cued and (request := await self.readers.run(partial(_first_request, cued))):
+        said = sorted((e for e in new if is_users(e.content)), key=lambda episode: episode.place)
+        if said and (request := await self.readers.run(partial(_first_request, said))):
             return await self._act(scope, request, list(snapshot.statements.values()))
         for name in await self.scopes.state(scope, partial(_in_reach, new)):
             if hidden := await self._follow_up(scope, name, new):
