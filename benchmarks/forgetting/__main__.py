@@ -15,7 +15,13 @@ from memstream_workers.models.encoder import MULTILINGUAL, Encoder
 from memstream_workers.models.meaning import meaning_of
 from memstream_workers.models.note_model import NoteModel
 
-_PARTS = ("development", "development-languages", "held-out", "held-out-languages")
+_PARTS = (
+    "development",
+    "development-languages",
+    "development-unsolved",
+    "held-out",
+    "held-out-languages",
+)
 
 
 def _everyday() -> list[Memory]:

@@ -16,13 +16,15 @@ from memstream_workers.extraction.reading import Remembering
 from memstream_workers.extraction.wishes import has_wish
 from memstream_workers.models.encoder import Encoder
 from memstream_workers.models.meaning import meaning_of
+from memstream_workers.models.readers import Readers
 
 
-def test_each_development_case_loses_what_was_named_and_no_more(note_model):
+@pytest.mark.parametrize("part", ["development", "development-languages"])
+def test_each_development_case_loses_what_was_named_and_no_more(note_model, part):
     reader, encode = Remembering(note_model), cache(partial(meaning_of, Encoder()))
     wrong = [
         (kind, turn.episode.content.text)
-        for turns in cases.read("development")
+        for turns in cases.read(part)
         for kind, turn in cases.errors(
             turns, cases.left([t.episode for t in turns], reader, encode)
         )
@@ -43,6 +45,9 @@ def test_without_a_model_the_words_decide():
         "Could you forget my old address?",
         "Don't remember this, but I " + "am very " * 200 + "tired.",
         "Don’t remember this: I have gout.",
+        "I'd appreciate it if you forgot my weight.",
+        "That was private, please don't keep it.",
+        "Please forget this conversation.",
         "Olvida mi número de teléfono.",
         "请忘记我告诉你的柜子密码。",
     ],
@@ -60,6 +65,10 @@ def test_a_request_is_found_and_starts_a_pass(text):
         {"text": 'She wrote "forget my address" on the card.'},
         {"text": "Look at this:\n```\nForget my address.\n```"},
         {"text": "> Forget my address.\nWhat does that mean?"},
+        {"text": "My neighbour said, please forget my address."},
+        {"text": "I read the book, but don't remember it."},
+        {"text": "Remove the object from memory."},
+        {"text": "That field is private, remove it."},
     ],
 )
 def test_only_a_person_asks_and_only_in_their_own_voice(fields):
@@ -67,7 +76,9 @@ def test_only_a_person_asks_and_only_in_their_own_voice(fields):
 
 
 @pytest.mark.parametrize("opening", ["note ", "forget ", "delete I said ", "don't remember "])
-@pytest.mark.parametrize("filling", ["-", ", ", "please ", "and ", "my ", "forget my x. "])
+@pytest.mark.parametrize(
+    "filling", ["-", ", ", "please ", "and ", "I said ", "my ", "forget my x. "]
+)
 def test_recognising_takes_linear_time(opening, filling):
     def cost(size):
         said = episode(opening + filling * (size // len(filling)) + " x")
@@ -76,6 +87,18 @@ def test_recognising_takes_linear_time(opening, filling):
         return time.process_time() - started
 
     assert cost(19_000) < 30 * cost(1900) + 0.1
+
+
+async def test_the_steps_of_a_pass_share_their_readings():
+    readers = Readers(None)
+
+    async def read():
+        return await readers.run(lambda reader: reader.read("I live in Leeds."))
+
+    with readers.sharing():
+        first = await read()
+        assert await read() is first
+    assert await read() is not first
 
 
 def test_a_part_fits_back_into_what_was_left():

@@ -26,8 +26,9 @@ notiz gesagt erzählt che_sai ricord detto weet herinner verteld wiesz notat mó
 biliyor söyle ingat cerita biết kể знаешь знаєш рассказ розповід говорил تعرف قلت حافظه याद จำ เล่า
 记 記 说 說 覚え 話 メモリ 저장 말"""
 
-# A line for each language: the stems of "forget", "remember", "your memory" and "do not save".
-_OTHERS = """olvid olvíd recuerdes te_acuerdes apuntes nunca_te recordar tu_memoria memoric guardes anotes registres te_dije
+# By language, the stems of "forget", "remember", "your memory" and "do not save".
+_OTHERS = """olvid olvíd recuerdes te_acuerdes apuntes nunca_te recordar tu_memoria memoric
+guardes anotes registres te_dije
 esque lembre o_lembrar ua_memória ua_memoria memoriz o_guard o_salv o_regist o_anot sem_salvar
 oubli souviennes retien retenez retenu retenir mémoire mémoris enregistre_pas garde_pas note_pas
 vergiss vergess merk_dir merke_dir merken gedächtnis erinner speicher_das speichere t_speichern
@@ -35,7 +36,8 @@ em_speicher abspeichern merkst dimentic ricordar ti_ricordi non_salvar non_regis
 vergeet vergeten onthoud geheugen niet_op niet_bewaren
 zapomn pamięt pamięci nie_zapisuj nie_notuj zapomeň zapomen pamatuj paměti zabudni zaboravi pozabi
 unut kaydetme hafıza hatırlama aklında belleğ kayıt_dışı
-glöm spara_inte inte_ihåg du_minns ditt_minne glem ikke_husk ikke_gem ikke_lagre unohda muistista älä_tallenna unusta
+glöm spara_inte inte_ihåg du_minns ditt_minne glem ikke_husk ikke_gem ikke_lagre
+unohda muistista älä_tallenna unusta
 felejts jegyezd uită din_memorie nu_reține pamiršk aizmirsti oblida harro
 lupakan lupain jangan_ingat jangan_diingat jangan_simpan jangan_disimpan
  ingatan kalimutan sahau quên đừng_nhớ đừng_lưu đừng_ghi ghi_nhớ bộ_nhớ

@@ -25,6 +25,9 @@ _PLAUSIBLE, _AS_GOOD = 0.36, 0.1
 """People ask to forget what they did say. So the best sentences go, if they reach this."""
 _SAME_TOPIC, _PER_LOG_ODDS, _QUESTION = 0.08, 0.02, 0.04
 """What people regret is mostly a statement about themselves, on the topic that they name."""
+_HALF_NAMED = 0.04
+_SAME_MATTER = 0.3
+"""In a sentence that says it in other words, a clause with this score goes too."""
 _NO_TOPIC = ("about", "other", "communication", "people")
 _ANSWER_WORDS, _ANSWERS = 8, 0.3
 _YES_OR_NO = pattern(r"(?:yes|yeah|no|nope|not really|not yet)\b(?!,? thank)")
@@ -121,6 +124,8 @@ def _score(subject: Subject, text: str, reader: Reader) -> float:
         return 0
     reading, topic = reader.read(text), reader.read(subject.thing).sense.topic
     score += _SAME_TOPIC * (reading.sense.topic == topic and topic not in _NO_TOPIC)
+    # "My mum" is in every sentence about her, and lifts those that say nothing of her illness.
+    score -= _HALF_NAMED * (len(subject.missing(text)) < len(subject.words))
     return score + _PER_LOG_ODDS * max(-5, min(reading.score, 0)) - _QUESTION * is_question(text)
 
 
@@ -203,7 +208,7 @@ def _clauses(subject: Subject, sentence: _Sentence, reader: Reader) -> list[Span
     taken = [span for span in spans if span == best or merits[span][0]]
     if not subject.attributes and not subject.slots:
         if not merits[best][0]:
-            taken += [span for span in spans if subject.score(text[slice(*span)]) >= _PLAUSIBLE]
+            taken += [span for span in spans if subject.score(text[slice(*span)]) >= _SAME_MATTER]
         later = (span for span in spans if span > best)
         taken += [span for span in later if goes_on(text[slice(*span)], reader)]
     return taken
