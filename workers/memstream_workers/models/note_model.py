@@ -39,7 +39,7 @@ CHOICES = {
     ),
 }
 _WISHES: tuple[Literal["forget", "optout"], ...] = ("forget", "optout")
-_SURE_OF_WISH = 0.5
+_SURE_OF_WISH = 1
 _MAY_BE_A_RULE = -3.5
 # In real prompts these mark two rules in five, and under one passing order in a hundred.
 _STANDING_WORDS = pattern(
