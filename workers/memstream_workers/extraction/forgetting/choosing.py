@@ -50,6 +50,8 @@ class Chooser:
     _spans: dict[str, list[Span]] = field(default_factory=lambda: defaultdict(list))
     _texts: dict[str, str] = field(default_factory=dict)
     _subjects: list[Subject] = field(default_factory=list)
+    _actors: set[str | None] = field(default_factory=set)
+    """Those that stand for the one who asks."""
 
     def choose(
         self, episodes: Sequence[Memory], notes: Sequence[Statement], *, guess: bool = True
@@ -61,6 +63,10 @@ class Chooser:
         request = self.request.episode
         episodes = [e for e in episodes if e.content.kind not in _NEVER_TAKEN]
         episodes.sort(key=lambda episode: episode.place)
+        self._actors = {request.content.actor}
+        # The hook names its user, and an import may not. With nobody else there, they are one.
+        if {e.content.actor for e in episodes if is_users(e.content)} <= {None, *self._actors}:
+            self._actors.add(None)
         written = [
             note
             for note in notes
@@ -108,7 +114,7 @@ class Chooser:
         request = self.request.episode
         return (
             episode is not None
-            and episode.content.actor == request.content.actor
+            and episode.content.actor in self._actors
             and episode.place < request.place
         )
 
@@ -159,7 +165,7 @@ class Chooser:
     def _take_pointed_at(self, talks: list[list[_Exchange]], written: list[Statement]) -> None:
         request, reach = self.request.episode, self.request.reach
         said = [x.said for talk in talks for x in talk if x.said]
-        theirs = [e for e in said if e.content.actor == request.content.actor]
+        theirs = [e for e in said if e.content.actor in self._actors]
         near = [e for e in theirs if e.content.session == request.content.session]
         chosen = []
         if "last message" in reach:
