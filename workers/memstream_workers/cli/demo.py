@@ -136,7 +136,7 @@ def _forget(client: Client) -> None:
     for request in client.hidden(_SCOPE).requests:
         print("  Hidden, until someone brings it back or erases it:")
         for memory in request.memories:
-            print(f"    {memory.role or memory.layer}: {memory.text}")
+            print(f"    {memory.role or memory.layer}: {memory.text.strip()}")
 
 
 def _resume(client: Client) -> None:
