@@ -29,3 +29,4 @@ def test_a_wheel_runs_the_demo_without_pytorch(tmp_path):
     for expected in ("QX7-2291, coach C", "superseded: I live in Leeds", "[cold]", "freshness"):
         assert expected in shown
     assert re.search(r"\.md: .*vegetariana", shown)
+    assert "TODO: check the importer" in shown and "A precedent that succeeded" in shown
