@@ -123,6 +123,8 @@ class NoteModel:
                 safety=flags["safety"] > 0,
                 past=flags["past"] > 0,
                 temporary=max(flags["temporary"], flags["todo"]) > 0,
+                todo=flags["todo"] > 0,
+                done=flags["done"] > 0,
                 clarity=min(int(flags["lasts"]), _CLEAR),
             ),
             leans=flags["leans"] > 0,
