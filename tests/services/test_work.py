@@ -143,6 +143,8 @@ async def test_a_new_session_picks_up_the_actors_own_thread(bench):
     await bench.parts.dreamer.dream(bench.scope, again=True)
     shown = await context(bench, user="Ann")
     assert await items(bench) == [] and CAUSE in shown["last_session"] and LEFT not in str(shown)
+    (hit,) = (await bench.search("importer", layers=["note"])).hits
+    assert hit.text == f"Assistant: {LEFT} (This is closed.)"
 
 
 async def test_the_list_and_the_week_ahead_hold_what_is_open(bench):

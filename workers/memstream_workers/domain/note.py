@@ -49,6 +49,8 @@ FILING = (
 """What a person may set on a dreamt note without making it their own."""
 ITEMS = ("todo", "plan")
 """The kinds of open items. A to-do is open until it is closed, and a plan until its date."""
+CLOSED = " (This is closed.)"
+"""What follows the text of an item that a caller closed, wherever it is shown."""
 ASSISTANT = "Assistant"
 """The speaker of a decision that an agent recorded as its own."""
 
@@ -172,7 +174,7 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def shown(self) -> str:
         said = self.text if self.speaker is None else f"{self.speaker}: {self.text}"
-        return said + _remark(self.replaces)
+        return said + _remark(self.replaces) + CLOSED * bool(self.closed)
 
     @property
     def is_read(self) -> bool:
@@ -241,7 +243,8 @@ class Statement(Struct, frozen=True, kw_only=True, omit_defaults=True):
     def of(cls, content: Content) -> "Statement":
         details = content.metadata["internal"]
         check_format("a note", details["format"], FORMAT)
-        text = content.text.removesuffix(_remark(details.get("replaces", ())))
+        text = content.text.removesuffix(CLOSED if details.get("closed") else "")
+        text = text.removesuffix(_remark(details.get("replaces", ())))
         if details["format"] < FORMAT and content.kind == "constraint":
             # Every constraint stood, and so it does until it has been read again.
             details = details | {"evidence": ["rule"]}

@@ -114,7 +114,7 @@ def _line(note: Statement, current: Mapping[str, Statement], max_chars: int | No
         text = _inline(each.shown if max_chars is None else shorten(each.shown, max_chars))
         until = "" if each.until is None else f", until about {from_epoch(each.until).date()}"
         day = f" ({from_epoch(each.last_said).date()}{until})" if each.origin == "dreamt" else ""
-        return text + day + " (done)" * bool(each.closed)
+        return text + day
 
     later = (f" Said later: {dated(current[id_])}" for id_ in note.later if id_ in current)
     return f"- {dated(note)}{''.join(later)}"

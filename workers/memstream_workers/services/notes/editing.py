@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from memstream.errors import Conflict, InvalidInput, NotFound, Unavailable
 from memstream.notes import AddNote, DeleteNote, Note, NoteKind, UpdateNote
 from memstream_workers.domain.identity import Scope, digest, memory_key
-from memstream_workers.domain.note import CONTENDING, ITEMS, Statement, families
+from memstream_workers.domain.note import CLOSED, CONTENDING, ITEMS, Statement, families
 from memstream_workers.domain.records import NoteEdit, Write, in_parts
 from memstream_workers.extraction import tree
 from memstream_workers.extraction.dates import dates_of, end_of_dates
@@ -140,7 +140,7 @@ def _rewritten(
     old: Statement, new: Statement, shown: str, behind: list[Statement]
 ) -> tuple[Statement, list[Statement]]:
     """The note with this text, and the statements that keep its past."""
-    text = shown.removesuffix(old.shown.removeprefix(old.alone().shown))
+    text = shown.removesuffix(CLOSED).removesuffix(old.shown.removeprefix(old.alone().shown))
     # It keeps its sources: an edited text may still hold what they said.
     new = replace(
         new.alone(),
