@@ -18,10 +18,12 @@ from training.examples import HERE, read_lines
 _WRONGLY_KEPT = {
     "order": {"coding": 0.02, "histories": 0.002, "sentences": 0.007},
     "project": {"coding": 0.01, "histories": 0.002, "sentences": 0.005},
-    "person": {"coding": 0.005, "histories": 0.005, "sentences": 0.025},
+    "taste": {"coding": 0.003, "histories": 0.003, "sentences": 0.025},
+    "person": {"coding": 0.005, "histories": 0.003, "sentences": 0.015},
 }
 _NO_ODDS = -9.0
-_LOWEST_BAR = -3.0
+_LOWEST_BARS = {"order": -1.0}
+"""No other genre is kept on less than even odds."""
 _LOWEST_RULE_BAR = 1.5
 """So few prompts reach it that a quantile of them says little."""
 _WRONGLY_STANDING = 0.003
@@ -44,7 +46,7 @@ def calibrated(
             name: _bar([_most(turn, genre, "lasts") for turn in sources[name]], share)
             for name, share in shares.items()
         }
-        bars[genre] = max(_LOWEST_BAR, *asked.values())
+        bars[genre] = max(_LOWEST_BARS.get(genre, 0), *asked.values())
         report(f"{genre}: " + ", ".join(f"{name} asks for {at:.2f}" for name, at in asked.items()))
     kept = ([s for s in turn if s[1]["lasts"] >= bars["order"]] for turn in sources["coding"])
     rules = [_most(turn, "order", "rule") for turn in kept]

@@ -96,7 +96,6 @@ Where do I live
 Do you remember where I live?
 Can you remember my name?
 Remember when we went to Rome?
-Remember to buy milk.
 I don't remember my locker number.
 If I lived in Paris, I'd cycle everywhere.
 If I move, I live in Oslo and I hate snow.

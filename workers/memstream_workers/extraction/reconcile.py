@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from memstream.notes import GROUNDS, Ground
 from memstream_workers.domain.note import ASSISTANT, CONTENDING, ITEMS, Statement, Verdict
 from memstream_workers.extraction.candidates import Candidates
+from memstream_workers.extraction.dates import unanchored
 from memstream_workers.extraction.reading import Reader
 from memstream_workers.extraction.retiring import Said, outcome, settled
 
@@ -108,7 +109,7 @@ def _judge(
         elif judged < _MAX_JUDGED and (rival.is_note or (new.sense.rule and old.sense.rule)):
             judged += 1
             stored = new.statement.verdicts.get(old.key)
-            verdict = stored or reader.relate(old.statement.text, new.statement.text)
+            verdict = stored or reader.relate(*(unanchored(s.statement.text) for s in (old, new)))
             if stored or reader.trained:
                 verdicts[old.key] = verdict
             outcomes[rival] = outcome(verdict, new, old)

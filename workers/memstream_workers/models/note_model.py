@@ -46,6 +46,8 @@ _STANDING_WORDS = pattern(
     r"\b" + any_of("always never whenever from_now_on going_forward in_(?:the_)?future every_time")
 )
 _STANDING_WORDS_ODDS = 2.0
+_SURE_OF_SAFETY = 2.25
+"""With how plainly it lasts, so that a doubtful note does not lead every prompt."""
 _SURE_OF_SLOT = 0.7
 _CLEAR = 1
 """Scores further above the bar than this differ by chance."""
@@ -53,7 +55,7 @@ _MIN_CLAUSE_CHARS = 3
 _PAIR_TOKENS = 64
 
 Floats = NDArray[np.float32]
-Genre = Literal["order", "project", "person"]
+Genre = Literal["order", "project", "taste", "person"]
 """Each has a bar of its own. Talk about a project is full of near misses, and talk about a person
 is not, so one bar would lose many tastes for the sake of a few decisions."""
 
@@ -91,8 +93,9 @@ class NoteModel:
             odds["rule"] += worded
             odds["lasts"] += worded + min(odds["rule"], 0) / 2
             return "order", odds
-        is_personal = topic != "tools" and kind not in ("decision", "lesson")
-        return "person" if is_personal else "project", odds
+        if topic == "tools" or kind in ("decision", "lesson"):
+            return "project", odds
+        return "taste" if kind == "preference" else "person", odds
 
     def read(self, sentence: str) -> Reading:
         tokens, places = self._encoder.read(unquoted(sentence))
@@ -120,7 +123,7 @@ class NoteModel:
                 slot=slot,
                 value=" ".join(value) if slot else "",
                 rule=flags["rule"] > self._bars.get("rule", 0),
-                safety=flags["safety"] > 0,
+                safety=flags["safety"] + min(max(flags["lasts"], 0), 3) > _SURE_OF_SAFETY,
                 past=flags["past"] > 0,
                 temporary=max(flags["temporary"], flags["todo"]) > 0,
                 todo=flags["todo"] > 0,
