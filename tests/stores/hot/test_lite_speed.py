@@ -7,10 +7,11 @@ from functools import partial
 import pyarrow.parquet as pq
 import pytest
 from milvus_lite import CollectionSchema, DataType, FieldSchema, MilvusLite
+from milvus_lite.adapter.grpc.translators.records import _build_field_data
 from milvus_lite.engine import compaction as engine
 
 from memstream_workers.stores.hot.lite import compaction, memtable
-from memstream_workers.stores.hot.lite.query import get, query
+from memstream_workers.stores.hot.lite.query import field_data, get, query
 
 FILTERS = ('pk > ""', 'pk > "k17"', 'body like "%red%"', 'body == "blue" and pk < "k30"')
 
@@ -58,12 +59,19 @@ def test_queries_and_flushes_agree_with_lites_own(tmp_path, seed):
             assert by_key(query(table, expr, **options)) == expected
             page = query(table, expr, limit=3, offset=1, order_by_pk=True, **options)
             assert page == expected[1:4]
+            assert query(table, expr, order_by_pk=True, **options) == expected
             keys = [f"k{n}" for n in chance.sample(range(45), 20)]
             assert get(table, keys, output_fields=["body"]) == table.get(
                 keys, output_fields=["body"]
             )
             found += len(expected)
     assert found > 100
+
+
+@pytest.mark.parametrize("values", [[], ["kiln", "", "窯"], ["kiln", None]])
+def test_a_column_of_a_reply_is_as_lites_own(values):
+    field = FieldSchema("body", DataType.VARCHAR, max_length=9)
+    assert field_data("body", field, values) == _build_field_data("body", field, values)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -17,6 +17,7 @@ _PAGE_CHARS = 8_000_000
 _FIRST_ROWS = 2000
 _ROWS_PER_TURN = 500
 _LEAST_ROWS, _MOST_ROWS = 32, 8192
+_LITES_KEYS = 65_536
 _MOST_REREADS = 3
 
 
@@ -47,7 +48,9 @@ def by_keys(query: Query, pks: Sequence[str], fields: list[str]) -> list[Part]:
 
 def matching(query: Query, where: str, fields: list[str], *, lite: bool) -> Iterator[Part]:
     """In pages, each as long as the rows of the one before allow."""
-    after, rows = "", _FIRST_ROWS
+    # Lite filters the whole partition for each page, so bare keys come in few and long ones.
+    are_keys = lite and fields == ["pk"]
+    after, rows = "", _LITES_KEYS if are_keys else _FIRST_ROWS
     while True:
         rest = f'{where} and pk > "{after}"'
         try:
@@ -61,8 +64,10 @@ def matching(query: Query, where: str, fields: list[str], *, lite: bool) -> Iter
             yield from some
         if last is None:
             return
-        fitting = _PAGE_CHARS * len(page) // (1 + sum(map(chars_of, page)))
-        after, rows = last, max(_LEAST_ROWS, min(_MOST_ROWS, fitting))
+        if not are_keys:
+            fitting = _PAGE_CHARS * len(page) // (1 + sum(map(chars_of, page)))
+            rows = max(_LEAST_ROWS, min(_MOST_ROWS, fitting))
+        after = last
 
 
 def _lites_page(query: Query, where: str, fields: list[str], rows: int) -> _Page:

@@ -10,6 +10,7 @@ VERSION = "3.2.2"
 NAMES = {
     "adapter.grpc.servicer:MilvusServicer": """
         _extract_pks_from_expr _get_collection GetVersion Insert ManualCompaction""",
+    "adapter.grpc.translators.records": "_build_field_data",
     "engine.collection": "MEMTABLE_MEMORY_LIMIT validate_record",
     "engine.collection:Collection": """
         get query _apply _bg_compact_and_index _bg_executor _cleanup_orphan_index_files

@@ -4,13 +4,15 @@ import json
 import re
 import sys
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, compress, islice, repeat
 from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from milvus_lite import DataType
 from milvus_lite.adapter.grpc.servicer import MilvusServicer
+from milvus_lite.adapter.grpc.translators import records
 from milvus_lite.engine.collection import Collection
 from milvus_lite.search.filter import evaluate_mask
 from more_itertools import map_reduce
@@ -21,7 +23,10 @@ Rows = list[dict[str, Any]]
 
 _lites_query, _lites_get = Collection.query, Collection.get
 _lites_listed_keys = MilvusServicer._extract_pks_from_expr
+_lites_field_data = records._build_field_data
 _LISTED = re.compile(r'pk in (\["[0-9a-z.#-]*"(?:,"[0-9a-z.#-]*")*\])')
+# A row's scope is the start of its key.
+_BY_KEY_ALONE = re.compile(r'(scope in \[[0-9a-f",]*\] and )?pk > "[^"]*"')
 _ROWS_AT_ONCE = 512
 
 
@@ -37,12 +42,12 @@ class _Snapshot:
         self.unflushed, self.just_deleted = dict(memtable._pk_index), set(memtable._delete_index)
         end_turn()
 
-    def is_current(self, pk: str, seq: int) -> bool:
+    def is_current(self, pk: str, seq: int, may_have_copies: bool) -> bool:
         if (unflushed := self.unflushed.get(pk)) is not None:
             return bool(unflushed[2] == seq)
         if pk in self.just_deleted or self.deletes.is_deleted(pk, seq):
             return False
-        for segment in self.segments:
+        for segment in self.segments if may_have_copies else ():
             if (row := segment.pk_to_row.get(pk)) is not None and segment.seqs[row] > seq:
                 return False
         return True
@@ -98,9 +103,42 @@ def query(collection: Any, expr: str | None = None, **options: Any) -> Rows:
     end = None if limit is None else offset + limit
     in_order = options.get("order_by_pk")
     found = _by_key(matches, key, end) if in_order else (t.filter(mask) for t, mask in matches)
-    batches = (batch for table in found for batch in table.to_batches(_ROWS_AT_ONCE))
-    rows = (row for batch in batches for row in batch.to_pylist())
-    return list(islice((r for r in rows if now.is_current(r[key], r.pop("_seq"))), offset, end))
+    # All copies of a row pass such a filter alike, and in order they arrive in the same table.
+    has_all_copies = bool(in_order and _BY_KEY_ALONE.fullmatch(expr))
+    rows = chain.from_iterable(_current_rows(now, table, key, has_all_copies) for table in found)
+    return list(islice(rows, offset, end))
+
+
+def _current_rows(
+    now: _Snapshot, table: Any, key: str, has_all_copies: bool
+) -> Iterator[dict[str, Any]]:
+    repeated = None
+    if has_all_copies and len(table):
+        earlier, later = table[key][:-1], table[key][1:]
+        repeated = set(_values(later.filter(pc.equal(earlier, later))))
+    for batch in table.to_batches(_ROWS_AT_ONCE):
+        columns = {name: _values(batch[name]) for name in batch.schema.names}
+        copied = repeat(True) if repeated is None else map(repeated.__contains__, columns[key])
+        are_current = map(now.is_current, columns[key], columns.pop("_seq"), copied)
+        rows = compress(zip(*columns.values(), strict=True), are_current)
+        yield from map(dict, map(zip, repeat(list(columns)), rows))
+
+
+def _values(column: Any) -> list[Any]:
+    """Arrow's own `to_pylist` first wraps each value in an object."""
+    is_plain = pa.types.is_string(column.type) or pa.types.is_integer(column.type)
+    if is_plain and not column.null_count:
+        return list(column.to_numpy(zero_copy_only=False).tolist())
+    return list(column.to_pylist())
+
+
+def field_data(name: str, field: Any, values: list[Any]) -> Any:
+    """One column of a reply. Lite's own works out the type anew for each value."""
+    if field.dtype != DataType.VARCHAR or None in values:
+        return _lites_field_data(name, field, values)
+    column = _lites_field_data(name, field, [])
+    column.scalars.string_data.data.extend(values)
+    return column
 
 
 def _by_key(matches: list[tuple[Any, Any]], key: str, wanted: int | None) -> Iterator[Any]:

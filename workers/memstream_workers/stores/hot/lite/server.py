@@ -11,6 +11,7 @@ from typing import Any
 
 import grpc
 from milvus_lite.adapter.grpc.servicer import MilvusServicer
+from milvus_lite.adapter.grpc.translators import records
 from milvus_lite.db import MilvusLite
 from milvus_lite.engine import collection as engine
 from milvus_lite.exceptions import MilvusLiteError
@@ -73,6 +74,7 @@ def _patch(*, child: bool) -> None:
     MemTable.apply_insert, MemTable.flush = memtable.apply_insert, memtable.flush
     data_file.pq = parquet
     engine.Collection.query, engine.Collection.get = query.query, query.get
+    records._build_field_data = query.field_data
     engine.Collection._bg_compact_and_index = compaction.merge_files
     # Every search walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
     if "MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES" not in os.environ:
