@@ -14,6 +14,7 @@ from memstream_workers.domain.rows import Row
 from memstream_workers.stores.hot import columns, failures, paging, recent
 from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
 from support.deployment import eventually
+from support.stack import EXTERNAL
 
 pytestmark = pytest.mark.milvus
 
@@ -29,6 +30,12 @@ def table(milvus):
     table = Table(milvus, f"t{uuid.uuid4().hex}")
     table.open(dim=2)
     return table
+
+
+@pytest.fixture(autouse=True)
+def no_rest(monkeypatch):
+    """A busy machine may miss the deadline of `nearest`, which must then be asked again."""
+    monkeypatch.setattr("memstream_workers.stores.hot.milvus._NEAREST_REST_S", 0)
 
 
 @pytest.fixture
@@ -57,15 +64,34 @@ def test_every_way_of_reading_finds_what_was_just_written(table, key):
     assert sorted(named) == [rows[3].key, rows[7].key]
 
 
+@pytest.mark.skipif(EXTERNAL, reason="docker-compose's Milvus is not ours to pause")
+def test_nearest_gives_up_on_a_hung_milvus_and_then_rests(stack, milvus, table, key, monkeypatch):
+    table.upsert(rows := rows_of(key, 3))
+    eventually(lambda: table.nearest(key, [0.0, 1.0], 1) == [rows[-1].key])
+    # It is not yet open, as after an outage, and opening it would wait.
+    again = Table(milvus, table.name)
+    monkeypatch.setattr("memstream_workers.stores.hot.milvus.TIMEOUT_S", 600)
+    monkeypatch.setattr("memstream_workers.stores.hot.milvus._NEAREST_REST_S", 600)
+    stack.pause("milvus")
+    try:
+        assert again.nearest(key, [0.0, 1.0], 1) == []
+    finally:
+        stack.resume("milvus")
+    assert again.nearest(key, [0.0, 1.0], 1) == []
+    eventually(lambda: table.nearest(key, [0.0, 1.0], 1) == [rows[-1].key])
+
+
 def test_rows_that_were_written_again_are_read_once_and_go_with_one_delete(table, key, monkeypatch):
     monkeypatch.setattr(paging, "_FIRST_ROWS", 40)
     monkeypatch.setattr(paging, "_MOST_ROWS", 40)
+    monkeypatch.setattr(paging, "_LITES_KEYS", 40)
     rows = rows_of(key, 200)
     for again in (rows, rows[:100], rows[:50]):
         table.upsert(again)
     assert keys_of(table.scan(key, bodies=False)[0]) == keys_of(rows)
     table.delete(keys_of(rows[:70]))
     assert keys_of(table.scan(key, bodies=False)[0]) == keys_of(rows[70:])
+    assert sorted(table.keys(key)) == keys_of(rows[70:])
 
 
 def test_scopes_are_read_together_and_no_others(table):

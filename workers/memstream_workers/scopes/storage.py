@@ -1,7 +1,6 @@
 """Fetching the bodies of an index's rows, from Milvus and from cold segments."""
 
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 
 import numpy as np
 from more_itertools import map_reduce
@@ -98,11 +97,7 @@ class ScopeStorage:
     def nearest(self, kind: VectorKind, vector: Vectors, limit: int) -> list[str]:
         table = self._store.hot.deep if kind == "deep" else self._store.hot.rows
         vector = vector if kind == "deep" else unit_rows(vector[None, :INDEX_DIM])[0]
-        found: list[str] = []
-        # These only add to the candidates, so a cached scope still answers while Milvus is down.
-        with suppress(Unavailable):
-            if table.is_indexed:
-                found = table.nearest(self._scope_key, vector.tolist(), limit)
+        found = table.nearest(self._scope_key, vector.tolist(), limit) if table.is_indexed else []
         return [key.name for key in map(rows.parse_key, found) if key.type in (MEMORY, DEEP)]
 
     def _keys(self, table: Columns, kind: str, at: Ints, position: str, parts: str) -> list[str]:

@@ -3,6 +3,8 @@
 Every call blocks. It raises Unavailable if Milvus does not answer, and SetupError if it refuses.
 """
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -36,6 +38,7 @@ _CALL_KEYS, _CALL_NAMES = 1000, 10
 _CALL_ROWS = 4096
 _CALL_CHARS = 8_000_000
 _SETUP_PATIENCE_S = 10
+_NEAREST_S, _NEAREST_REST_S = 0.25, 30
 _NO_WAIT = 1
 """The moment, in Milvus' time, that every reader has reached."""
 OWN = -1
@@ -107,6 +110,7 @@ class Table:
         self._lite = milvus.lite
         self._scoped = scoped
         self._dim = 0
+        self._nearest_rests_until = 0.0
 
     def open(self, dim: int | None = None) -> bool:
         """Load the collection, creating it if `dim` is given. False if it is not there."""
@@ -192,10 +196,12 @@ class Table:
                     )
 
     def _query(self, since: int, bucket: str = "", **options: Any) -> Sequence[Part]:
-        read = partial(self._client.query, self.name, **_reading(since, bucket), **options)
+        def read() -> list[Part]:
+            # pymilvus' own list looks at each row again, for vectors, which we never ask for.
+            return list.copy(self._client.query(self.name, **_reading(since, bucket), **options))
+
         with self._call("read"):
-            found: Sequence[Part] = read() if self._scoped or self._lite else paging.agreed(read)
-        return found
+            return read() if self._scoped or self._lite else paging.agreed(read)
 
     def get(self, keys: Iterable[str], *, bodies: bool = True, since: int = 0) -> list[Row]:
         """The rows that exist, in any order. This may give one that was deleted a moment ago.
@@ -277,16 +283,28 @@ class Table:
         return not self._lite
 
     def nearest(self, scope_key: str, vector: Sequence[float], limit: int) -> list[str]:
-        """The keys of a scope's rows with the greatest inner product. It may miss the newest."""
-        with self._call("search"):
-            (hits,) = self._client.search(
-                self.name,
-                [list(vector)],
-                anns_field="vector",
-                filter=_of([scope_key]),
-                limit=limit,
-                **_reading(_NO_WAIT, self._bucket(scope_key)),
-            )
+        """The keys of a scope's rows with the greatest inner product. It may miss the newest.
+
+        A search can do without them. So this gives none if Milvus is slow or down, and then does
+        not ask again for a while.
+        """
+        if time.monotonic() < self._nearest_rests_until:
+            return []
+        options = _reading(_NO_WAIT, self._bucket(scope_key)) | {"timeout": _NEAREST_S}
+        try:
+            # Not through `_call`, which may first wait for the collection to be loaded again.
+            with self._milvus.translated(f"search {self.name}", patience_s=math.inf):
+                (hits,) = self._client.search(
+                    self.name,
+                    [list(vector)],
+                    anns_field="vector",
+                    filter=_of([scope_key]),
+                    limit=limit,
+                    **options,
+                )
+        except Unavailable:
+            self._nearest_rests_until = time.monotonic() + _NEAREST_REST_S
+            return []
         return [hit.id for hit in hits if "#" not in hit.id]
 
     def flush(self) -> None:
