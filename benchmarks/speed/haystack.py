@@ -9,7 +9,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import groupby, islice
-from pathlib import Path
 
 import numpy as np
 from more_itertools import chunked, flatten
@@ -89,9 +88,9 @@ class Haystack:
                     yield content, pack(vectors[turn : turn + 1])
 
 
-async def fill(folder: Path, haystack: Haystack, shapes: dict[str, tuple[int, int]]) -> None:
+async def fill(settings: Settings, haystack: Haystack, shapes: dict[str, tuple[int, int]]) -> None:
     """For each scope, its number of memories and how many of them are cold."""
-    async with open_parts(Settings(data=folder, wait_timeout="10m")) as parts:
+    async with open_parts(settings) as parts:
         tasks = list(map(asyncio.create_task, (parts.log.follow(parts.feed), parts.run_ingest())))
         await parts.feed.subscribed()
         for name, (count, cold) in shapes.items():

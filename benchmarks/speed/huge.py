@@ -20,6 +20,7 @@ from more_itertools import chunked
 from benchmarks.speed.haystack import Haystack, fill, id_of
 from benchmarks.speed.tools import PeakMemory, generate, searchable_rate, timed, until_idle
 from memstream import Client
+from memstream_workers.app.settings import Settings
 from memstream_workers.cli.scratch import scratch_server
 from memstream_workers.evaluation.recall import LabelledSet, Question, find_sets, percent
 from memstream_workers.index.index import Index
@@ -53,7 +54,7 @@ def _prepare(options: argparse.Namespace) -> None:
         labelled, random.Random(1).sample(texts, min(_SENTENCES, len(texts))), model
     )
     shapes = {"small": (_SMALL, 0)} | {name: _SHAPES[name] for name in options.scopes}
-    asyncio.run(fill(options.folder / "data", haystack, shapes))
+    asyncio.run(fill(Settings(data=options.folder / "data", wait_timeout="10m"), haystack, shapes))
     index, everything, pool.EXACT_CHUNKS = Index(), [], sys.maxsize
     for some in chunked(haystack.memories(size), 50_000):
         index.put(some)

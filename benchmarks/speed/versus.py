@@ -5,6 +5,7 @@ import tempfile
 import time
 from pathlib import Path
 
+import psutil
 from pymilvus import MilvusClient
 
 from benchmarks import ranking
@@ -24,8 +25,17 @@ def one_round(labelled: LabelledSet) -> dict:
         searchable = searchable_rate(client, events)
         wait_until_refined(client, [None])
         refined = round(len(events) / (time.perf_counter() - started))
+        began_ms = _servers_cpu_ms()
         p50 = search_p50_ms(client, ((q.scope, q.query) for q in labelled.questions))
-    return {"searchable_per_s": searchable, "refined_per_s": refined, "search_p50_ms": p50}
+        cpu_ms = (_servers_cpu_ms() - began_ms) / len(labelled.questions)
+    rates = {"searchable_per_s": searchable, "refined_per_s": refined}
+    return rates | {"search_p50_ms": p50, "search_mean_cpu_ms": round(cpu_ms, 2)}
+
+
+def _servers_cpu_ms() -> float:
+    """On a busy machine, this says more than the clock does."""
+    family = psutil.Process().children(recursive=True)
+    return 1000 * sum(sum(process.cpu_times()[:2]) for process in family)
 
 
 def memstream(labelled: LabelledSet) -> dict:
