@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from more_itertools import constrained_batches
+from more_itertools import chunked, constrained_batches
 
 from memstream_workers.domain.chunks import Span, chunk_spans
 from memstream_workers.domain.memory import Content, Vectors
@@ -20,6 +20,9 @@ from memstream_workers.text.terms import Terms, terms_of_each
 
 # A few milliseconds of work, whose scratch memory stays in the processor's cache.
 _CHARS_AT_ONCE = 1 << 15
+# Texts of one length share their array operations. Each of those lets go of the GIL, and during a
+# bulk load must then wait for it.
+_EMBEDDED_AT_ONCE = 1000
 
 
 class Analysis(NamedTuple):
@@ -36,10 +39,11 @@ class Analysis(NamedTuple):
 
 
 def analyse(contents: Sequence[Content]) -> Analysis:
-    spans, terms, lengths, metadata_lengths, quick = [], [], [], [], []
+    spans, terms, lengths, metadata_lengths = [], [], [], []
+    texts: list[str] = []
     for run in constrained_batches(contents, _CHARS_AT_ONCE, get_len=_scratch, strict=False):
         give_way()
-        texts, worded, carried = [], [], []
+        worded, carried = [], []
         for content in run:
             spans.append(own := chunk_spans(text := content.text))
             texts += [readable(content, text[start:end]) for start, end in own]
@@ -51,7 +55,10 @@ def analyse(contents: Sequence[Content]) -> Analysis:
         terms.append(found)
         lengths += counts
         metadata_lengths += [len(packed) // 4 for packed in carried]
-        quick.append(quick_embedder().embed(texts))
+    quick = []
+    for some in chunked(texts, _EMBEDDED_AT_ONCE):
+        give_way()
+        quick.append(quick_embedder().embed(some))
     return Analysis(spans, np.concatenate(terms), lengths, metadata_lengths, np.concatenate(quick))
 
 
