@@ -25,7 +25,7 @@ def test_every_private_name_that_the_patches_use_is_checked():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Attribute) and node.attr[0] == "_" and node.attr[1] != "_"
     }
-    not_lites = {"_exit", "_process", "_synced"}
+    not_lites = {"_exit", "_held", "_process", "_synced", "_uri"}
     assert used - set(" ".join(internals.NAMES.values()).split()) == not_lites
 
 

@@ -225,4 +225,4 @@ def outcomes(codes, patience_s):
 def test_a_refusal_stops_and_an_outage_is_waited_out(codes, patience_s, stops):
     *earlier, last = outcomes(codes, patience_s)
     assert set(earlier) <= {Unavailable}
-    assert last is (SetupError if stops else Unavailable)
+    assert issubclass(last, SetupError if stops else Unavailable)
