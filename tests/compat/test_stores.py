@@ -253,18 +253,48 @@ def test_a_note_that_was_forgotten_by_asking_stays_so(opened):
         assert [note.text for note in notes] == ["I'm allergic to sesame."]
 
 
-@since_0_2
-def test_dreaming_again_keeps_what_people_did_to_notes(opened):
-    """Last, since it may word the other notes anew."""
+def assert_what_people_did_stays(opened):
     frozen, client = opened.scopes["workshop"]["notes"], opened.client
-    client.set_switches("workshop", dreaming=True)
-    client.dream("workshop", again=True)
     paths = {note.text: note.path for note in client.notes("workshop").notes}
     written = {each["note"]["text"] for each in frozen if each["note"]["origin"] == "explicit"}
     assert {"Deliveries come at noon.", "I'm allergic to peanuts and cashews."} <= written
     assert written <= paths.keys()
     assert [path for text, path in paths.items() if "cello" in text] == ["music.md"]
     assert not [text for text in paths if "jazz" in text or text == "I'm allergic to peanuts."]
+
+
+@since_0_2
+def test_dreaming_again_keeps_what_people_did_to_notes(opened):
+    """Last, since it may word the other notes anew."""
+    opened.client.set_switches("workshop", dreaming=True)
+    opened.client.dream("workshop", again=True)
+    assert_what_people_did_stays(opened)
+
+
+@pytest.mark.parametrize("source", ["store", "export"])
+def test_what_0_2_dreamt_is_read_again_unasked(source, tmp_path):
+    """The store's last passes over diary and workshop are still in its log, unapplied."""
+    episodes = {"archive": 120, "diary": 3, "muted": 1, "spoken": 4}
+    with serving(unpacked("0.2.0", tmp_path) if source == "store" else tmp_path, "0.2.0") as opened:
+        client = opened.client
+
+        def all_were_read():
+            read = opened.server.metric("memstream_dream_episodes_total", outcome="read")
+            return read >= sum(episodes.values())
+
+        if source == "export":
+            opened.run("restore", FIXTURES / "0.2.0" / "export.jsonl.gz")
+        eventually(all_were_read, 120, every_s=0.5)
+        diary = {note.text for note in client.notes("diary").notes}
+        assert {"The island has no shop.", "I always drink green tea."} <= diary
+        assert [note.text for note in client.notes("spoken").notes] == ["I'm allergic to sesame."]
+
+        # A scope whose dreaming was off has its turn once that is switched on.
+        episodes["workshop"] = len(opened.scopes["workshop"]["memories"])
+        assert not all_were_read()
+        client.set_switches("workshop", dreaming=True)
+        eventually(all_were_read, 120, every_s=0.5)
+        assert_what_people_did_stays(opened)
 
 
 @since_0_2

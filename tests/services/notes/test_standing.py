@@ -76,7 +76,7 @@ async def dreamt_by_an_earlier_release(bench, monkeypatch, said, noted):
     parts, scope = bench.parts, bench.scope
     await bench.send(*({"id": text, "text": text, "role": "user"} for text in said))
     with monkeypatch.context() as patch:
-        patch.setattr(applying, "Checkpoint", lambda **fields: Checkpoint(format=2, **fields))
+        patch.setattr(applying, "Checkpoint", lambda **fields: Checkpoint(**fields | {"format": 2}))
         await bench.settle()
         await parts.dreamer.dream(scope)
     episodes = await read_all(parts.headers, scope, list((await bench.memories()).values()))

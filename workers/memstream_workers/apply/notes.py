@@ -48,6 +48,7 @@ def dreamt(edit: Edit, record: Dreamt) -> None:
                 change=record.change,
                 again=record.again,
                 provisional=record.provisional,
+                format=record.format,
             )
         )
         edit.keep(replace(Backlog.of(state), since=_waiting_since(edit, record, record.read)))

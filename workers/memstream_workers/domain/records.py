@@ -270,6 +270,8 @@ class Dreamt(Changes, frozen=True):
     removal: int = 0
     again: int = -1
     provisional: int | None = None
+    format: int = 2
+    """That of the checkpoint. A pass that an earlier release left in the log names none."""
 
 
 class SetSwitches(Record, frozen=True):

@@ -119,6 +119,7 @@ class Dreamer:
             removal=to.removal,
             again=to.again,
             provisional=to.provisional,
+            format=to.format,
         )
         await self._log.submit(*records)
         return (await self._scopes.state(scope, Checkpoint.of)).change == records[-1].change
