@@ -153,6 +153,8 @@ def _rewritten(
         until=None,
         retired=tuple(s.id for s in behind if s.status == "superseded"),
     )
+    # Or it would lose its rank until the next pass, and for good where dreaming is off.
+    new = replace(new, evidence=tuple(grounds_of(Said.of(new))))
     # Its repetitions are retired too, or they would become current beside the new text.
     said = [replace(old.alone(), id=f"{old.id}-v{old.revision}")]
     said += [s for s in behind if s.status == "merged"]
