@@ -63,7 +63,7 @@ def test_a_written_note_retires_a_dreamt_one_but_never_the_reverse(deployment, n
     assert texts(notes, scope) == ["The user lives in Porto"]
     say(deployment, scope, "b I moved to Oslo.")
     notes.dream(scope)
-    assert texts(notes, scope) == ["The user lives in Porto", "I moved to Oslo."]
+    assert texts(notes, scope) == ["I moved to Oslo.", "The user lives in Porto"]
 
 
 def test_an_edit_of_a_dreamt_note_outlasts_later_passes(deployment, notes, scope):
@@ -117,7 +117,7 @@ def test_a_retired_note_is_brought_back_until_something_later_retires_it(deploym
     assert notes.restore_note(scope, past.id) == notes.restore_note(scope, past.id) == old
     assert len(deployment.client.search(scope, "dock", layers=["note"]).hits) == 2
     notes.dream(scope, again=True)
-    assert texts(notes, scope) == [old.text, new.text]
+    assert texts(notes, scope) == [new.text, old.text]
     notes.add_note(scope, "Deliveries go to dock 7", subject="dock")
     notes.dream(scope)
     assert texts(notes, scope) == ["Deliveries go to dock 7"]
@@ -131,7 +131,6 @@ def test_a_retired_note_is_brought_back_until_something_later_retires_it(deploym
         ("I live in Derby.", "I live in Leeds."),
         ("I like jazz.", "I don't like jazz any more."),
         ("We decided that the pool size is 10.", "We decided that the pool size is now 50."),
-        ("Send logs to Ana and bills to Ben.", "Send logs to Ben and bills to Ana."),
     ],
 )
 def test_notes_written_under_different_subjects_never_retire_each_other(
@@ -145,6 +144,22 @@ def test_notes_written_under_different_subjects_never_retire_each_other(
 
     assert left(f"{scope}-unnamed", None, None) == {second}
     assert left(scope, "north", "south") == {first, second}
+
+
+def test_a_written_note_that_says_two_things_is_linked_to_a_rival_and_not_retired(embedded, scope):
+    def later(scope, *subjects):
+        said = "Send logs to Ana and bills to Ben.", "Send logs to Ben and bills to Ana."
+        first, second = (
+            embedded.client.add_note(scope, text, subject=subject)
+            for text, subject in zip(said, subjects, strict=True)
+        )
+        embedded.client.dream(scope)
+        found = {note.id: note.later for note in embedded.client.notes(scope).notes}
+        assert found.keys() == {first.id, second.id}
+        return found[first.id] == [second.id]
+
+    assert later(f"{scope}-unnamed", None, None)
+    assert not later(scope, "north", "south")
 
 
 def test_an_earlier_text_is_brought_back_in_place_of_the_present_one(embedded, scope):

@@ -74,9 +74,11 @@ def test_a_topical_note_sinks_while_it_goes_unused():
 async def dreamt_by_an_earlier_release(bench, monkeypatch, said, noted):
     """Each episode of `said` has the note of `noted`, under a checkpoint of format 2."""
     parts, scope = bench.parts, bench.scope
-    await bench.send(*({"id": text, "text": text, "role": "user"} for text in said))
+    await bench.send(*({"id": f"said {text}", "text": text, "role": "user"} for text in said))
+    # The bench has no note model, which would leave the pass marked as provisional.
+    earlier = {"format": 2, "provisional": None}
     with monkeypatch.context() as patch:
-        patch.setattr(applying, "Checkpoint", lambda **fields: Checkpoint(**fields | {"format": 2}))
+        patch.setattr(applying, "Checkpoint", lambda **fields: Checkpoint(**fields | earlier))
         await bench.settle()
         await parts.dreamer.dream(scope)
     episodes = await read_all(parts.headers, scope, list((await bench.memories()).values()))
