@@ -146,7 +146,7 @@ def test_notes_written_under_different_subjects_never_retire_each_other(
     assert left(scope, "north", "south") == {first, second}
 
 
-def test_a_written_note_that_says_two_things_is_linked_to_a_rival_and_not_retired(embedded, scope):
+def test_a_written_note_that_may_have_ended_is_linked_unless_the_subjects_differ(embedded, scope):
     def later(scope, *subjects):
         said = "Send logs to Ana and bills to Ben.", "Send logs to Ben and bills to Ana."
         first, second = (
