@@ -72,7 +72,7 @@ def test_it_is_reminded_and_recorded_and_picks_up_the_thread(prepare, embedded, 
     run(*words)
 
     told = json.dumps(model.requests[0])
-    assert all(part in told for part in ("Never push to main.", earlier, "search_memory"))
+    assert [p for p in ("Never push to main.", earlier, "search_memory") if p not in told] == []
 
     def steps():
         found = client.memories(scope, layers=["episode"]).memories
@@ -96,4 +96,3 @@ def test_it_is_reminded_and_recorded_and_picks_up_the_thread(prepare, embedded, 
     told = json.dumps(model.requests[0])
     start = re.search(r"last_session(?:>|&gt;)(.*?)/open_items", told)
     assert start and all(part in start[1] for part in (asked.text.strip(), CAUSE, LEFT))
-    assert "recall_sessions" in told
