@@ -36,6 +36,11 @@ async def coding(backend: Backend, data: Path, tuning: bool) -> None:
     ]
     (seen,) = await notes.dream_here(backend, [events], histories.EVENTS_A_PASS)
     print(f"coding: {len(turns):,} prompts")
+    drawn = [
+        (n, t) for n, t in enumerate(turns) if (t["label"], t["sampled"]) == ("passes", "random")
+    ]
+    junk = sum(str(n) in seen.ever for n, _ in drawn)
+    print(f"  of the passing ones drawn at random, {junk} of {len(drawn)} kept")
     for label in ("passes", "rule", "topical"):
         ids = {str(n) for n, turn in enumerate(turns) if turn["label"] == label}
         kept, standing = len(ids & seen.ever), len(ids & seen.standing)

@@ -13,8 +13,7 @@ from memstream_workers.models.note_model import PROBE, RELATIONS, NoteModel
 from training import groups, public
 from training.examples import HERE, read_lines
 
-# For each genre, the share of each source's passing turns that may become a note. The coding
-# prompts were mostly chosen for looking like rules, so they overstate the true rate.
+# For each genre, the share of each source's passing turns that may become a note.
 _WRONGLY_KEPT = {
     "order": {"coding": 0.02, "histories": 0.002, "sentences": 0.007},
     "project": {"coding": 0.01, "histories": 0.002, "sentences": 0.005},

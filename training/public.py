@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import product
@@ -30,6 +31,8 @@ _DRAWN = {
     **{"small talk": 900, "coding": 1500, "histories": 1300},
 }
 _STANDALONE = ("xpersona", "first-person request", "request")
+_OF_A_LIST = re.compile("remind|list|to.?do", re.IGNORECASE)
+"""Any other request is for the assistant to carry out, even if it starts with "I need to"."""
 _WHOLE_TURN_CHARS = 200
 _NO_WISH = {"forget": False, "optout": False}
 _NOTHING = _NO_WISH | {"lasts": False, "rule": False, "todo": False, "done": False}
@@ -40,6 +43,8 @@ def sentences(data: Path) -> dict[str, list[Example]]:
     sources: dict[str, list[Example]] = {}
     for source, text, lasts in _labelled(data / "lasting"):
         flags = _NO_WISH | {"lasts": lasts} | ({"leans": False} if source in _STANDALONE else {})
+        if source.endswith("request") and not _OF_A_LIST.search(text):
+            flags["todo"] = False
         # A turn that lasts may hold sentences that do not.
         parts = [text] if lasts else _sentences(text)[:2]
         sources.setdefault(source, []).extend(Example(part, flags) for part in parts)

@@ -20,7 +20,7 @@ _MAX_REPORTS = 8
 
 _LIST = r"(?:(?:my|our) (?:[\w-]+ )?list|to-?do(?: list|s)?|backlog)"
 _PLAINLY = pattern(
-    r"^(?:(?:please|can you|could you) )*(?:remind me (?:\w+ ){0,3}to \w|to-?do: \w"
+    r"^(?:(?:please|can you|could you) )*(?:remind me (?!how|wh)(?:\w+ ){0,3}to \w|to-?do: \w"
     r"|(?:add|put) .{1,200} (?:to|on) (?:my|our) (?:[\w-]+ )?list\b)"
 )
 _HEADS_A_LIST = pattern(rf"\b(?:{_LIST}|remind me to):$")
