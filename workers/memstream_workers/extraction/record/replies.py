@@ -60,7 +60,8 @@ _LATER = (
     r"|(?:with)?in \w+(?:(?:-| to )\d+)? (?:\w+ )?(?:hour|day|week)s?)\b"
 )
 _UNDERTAKES = pattern(
-    rf"{_I_WILL}(?:follow up|get back|check back|keep you)|{_I_WILL}.*{_LATER}|{_LATER}.*{_I_WILL}"
+    rf"{_I_WILL}(?:follow up|get back|check back|keep you)|{_I_WILL}.{{0,200}}{_LATER}"
+    rf"|{_LATER}.{{0,200}}{_I_WILL}"
 )
 _OFFERS = pattern(r"\b(?:if|whenever|be (?:here|around|ready)|see you|talk)\b")
 _ASSURES = pattern(
