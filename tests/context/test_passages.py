@@ -40,7 +40,7 @@ REPORT = (
 @pytest.mark.parametrize("deep", [True, False])
 def test_an_unrelated_message_gets_the_standing_notes_and_its_session(asked, deep):
     now = talk("now", 0, "Where is order 5120?", "It left today.", asked)
-    earlier = [*CHORES, *SETTLED, *talk("o", 3, "Order 5120 is a kettle.")]
+    earlier = [*CHORES, *SETTLED, *talk("o", 3, "Order 5120 is a kettle.", "It is 20% off 250.")]
     memories = [*earlier, *now, written("Be brief.", "constraint"), dreamt("n", "I love jazz.")]
     built = build(memories, asked, 2000, session="now", deep=deep)
     assert ids(built) == ["Be brief.", "now-0", "now-1", "now-2"]

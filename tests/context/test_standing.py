@@ -4,6 +4,7 @@ import pytest
 
 from context.building import build, dreamt, ids, section, talk, written
 from memstream.unrecorded import recordable
+from memstream_workers.domain.note import Sense
 from support.samples import DAY, NOW, filler
 
 RULE = {"kind": "constraint", "evidence": ("rule",)}
@@ -74,6 +75,26 @@ def test_words_without_a_name_are_the_users_only_in_their_own_scope():
     said = [*talk("a", 9, "Never force-push."), dreamt("n", "Never force-push.", 9, "a-0", **RULE)]
     assert section(build(said, "Hi").text, "wishes") == "- Never force-push."
     assert "wishes" not in build([JAZZ], "Hi", shared=said).text
+
+
+def test_a_request_gets_the_taste_that_it_should_heed_though_no_word_is_shared():
+    tastes = ("I can't stand coriander in food.", "I find opera dull.", "I prefer tabs in code.")
+    notes = [dreamt(text, text, kind="preference", path=text) for text in tastes]
+    assert ids(build(notes, "What should I cook tonight?", deep=True))[0] == tastes[0]
+    assert build(notes, "Why does this unit test fail on Windows?", deep=True).text == ""
+
+
+def test_a_change_that_no_note_links_to_still_comes_with_what_it_ended():
+    told, ended = "I really like reading about modernism.", "Modernism bores me these days."
+    change = Sense(things=("Modernism",), change=True)
+    memories = [
+        *talk("a", 9, told),
+        *talk("b", 2, ended),
+        dreamt("old", told, 9, "a-0", kind="preference"),
+        dreamt("new", ended, 2, "b-0", status="unsure", sense=change),
+    ]
+    texts = [build(memories, "What do I like reading?", n).text for n in range(30, 200, 10)]
+    assert told in texts[-1] and all(ended in text for text in texts if told in text)
 
 
 def test_a_sunken_note_ranks_lower():

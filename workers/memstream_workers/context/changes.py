@@ -25,8 +25,11 @@ class Changes:
         self._pool = pool
         self._by_episode: dict[tuple[int, str], Change] = {}
         self._by_note: dict[int, list[Change]] = {}
+        self.past: list[tuple[int, Statement]] = []
+        """The statements that are not current notes, each with the number of its index."""
         for number, index in enumerate(pool.indexes):
             if retired := _retired(index, clock):
+                self.past += [(number, statement) for statement in retired.values()]
                 keys = [memory_key(old.successor) for old in retired.values() if old.successor]
                 pool.load(notes := pool.places_of(number, keys))
                 places = {pool.content(at).id: at for at in notes[~pool.episodes[notes]].tolist()}

@@ -7,7 +7,7 @@ import numpy as np
 
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.domain.packing import unit_rows
-from memstream_workers.index.columns import Floats
+from memstream_workers.index.columns import Floats, Mask
 
 _PERSONAL = (
     "food, recipes, cooking and meals",
@@ -68,10 +68,11 @@ _TEMPERATURE = 0.1
 _DOUBT, _LEAST_COSINE = 0.15, 0.2
 
 
-def is_personal(cosines: Floats, *, seeks_advice: bool) -> bool:
-    """From a message's cosines with the `DOMAINS`, whether anyone's tastes could matter to it."""
-    own, others = cosines[: len(_PERSONAL)].max(), cosines[len(_PERSONAL) :].max()
-    return bool(own >= (others - _DOUBT if seeks_advice else max(others, _LEAST_COSINE)))
+def are_personal(cosines: Floats, *, lenient: bool = False) -> Mask:
+    """For each text's cosines with the `DOMAINS`, whether tastes concern its subject."""
+    own, others = (part.max(axis=-1) for part in np.split(cosines, [len(_PERSONAL)], axis=-1))
+    found: Mask = own >= (others - _DOUBT if lenient else np.maximum(others, _LEAST_COSINE))
+    return found
 
 
 def shared(message: Floats, notes: Floats) -> Floats:

@@ -44,7 +44,8 @@ class Entries:
         self._notes, self._episodes = notes, episodes
         self._times = pool.column("time")
         self._changes = Changes(pool, query.clock)
-        self._mentions = LaterMentions(pool, episodes)
+        current = [(pool.source.item(at), note) for at, note in notes.statements.items()]
+        self._mentions = LaterMentions(pool, episodes, [*current, *self._changes.past])
         self._until = np.inf if query.until is None else query.until
         self.turns = Turns(pool)
         self.excerpts = Excerpts(ranking)
@@ -155,11 +156,12 @@ class Entries:
         return [each for note in self._notes.drawn.get(at, ()) for each in self._notes.later(note)]
 
     def _news(self, at: int) -> tuple[int, str] | None:
-        """Where dreaming has seen no ending, and the message is about the present."""
-        is_linked = self._linked(at) if self._pool.episodes[at] else self._notes.later(at)
-        if self._message.recalls or is_linked or self._changes.of_episode(at):
+        """Unless the message is about the past, or a note that comes along quotes that turn."""
+        if self._message.recalls or not (news := self._mentions.of(at)):
             return None
-        return self._mentions.of(at)
+        along = self._endings(at) if self._pool.episodes[at] else self._notes.later(at)
+        quoting = self._notes.drawn.get(news[0], ())
+        return None if any(n in along or n in self._draft.places for n in quoting) else news
 
     def _current(self, note: int) -> list[Entry]:
         """The note, or where notes are not wanted, the episode that it came from."""
@@ -181,7 +183,7 @@ class Entries:
         note, remarks = self._notes.statements[at], []
         is_timeless = note.kind in ("constraint", "preference") and note.until is None
         has_room = tag not in STANDING and self._draft.max_tokens >= _ROOM_FOR_DATES
-        if is_linked or (note.origin == "dreamt" and (has_room or not is_timeless)):
+        if (is_linked or note.origin == "dreamt") and (has_room or not is_timeless):
             # Saying a standing note again must not change the standing part.
             remarks.append(self._day(note.time if tag in STANDING else self._times[at]))
         if self._notes.later(at):

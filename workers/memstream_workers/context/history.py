@@ -12,13 +12,14 @@ from memstream_workers.context.work import MIN_ENTRY_TOKENS, Work
 from memstream_workers.index.columns import Mask
 from memstream_workers.ranking import vectors
 from memstream_workers.ranking.keywords import Keywords
-from memstream_workers.ranking.relevance import relevance_of
+from memstream_workers.ranking.relevance import FLOOR, relevance_of
 from memstream_workers.ranking.threads import HOPS, Thread
 from memstream_workers.ranking.tracing import Trace
 from memstream_workers.ranking.turns import is_spoken
 from memstream_workers.text.links import beside
 from memstream_workers.text.questions import is_question
 from memstream_workers.text.quick import quick_embedder
+from memstream_workers.text.sentences import sentences
 from memstream_workers.text.terms import query_terms, terms
 
 _MAX_CANDIDATES = 2000
@@ -36,6 +37,8 @@ _MOST_LIFT = 0.08
 _RIVALS = 0.15
 """For a task, other conversations count only if their evidence is this close to the best."""
 _CERTAIN = 0.4
+_MOST_TOLD = 8
+_TERSE_TERMS = 2
 _PASSAGES = 3
 _RIVALS_SHARE = 0.2
 _PASSAGE_SHARES = (0.3, 1.0)
@@ -77,6 +80,9 @@ class History:
     def add(self) -> None:
         """The best hit's passage, then other hits and the thread, and then the passage's rest."""
         work, draft, seeks_a_fact = self._work, self._work.draft, self._seeks_a_fact
+        if work.needs_tastes and work.query.min_relevance is None and not self.has_subject:
+            work.add_episodes("history", self._told(), floor=0)
+            return
         leads = self._leads()
         if seeks_a_fact:
             work.add_episodes("history", leads[:1], floor=0)
@@ -108,7 +114,19 @@ class History:
 
     def _bearing(self, least: float) -> Mask:
         found: Mask = self._allowed & self._ranking.relevant & (self._work.relevance >= least)
+        # Two very short texts are alike by their form, so such a turn must match clearly.
+        is_terse = self._pool.chunk_lengths[: len(found)] <= _TERSE_TERMS
+        found &= ~is_terse | (self._work.relevance >= 2 * least) | (least > FLOOR)
         return found & (not (least and self._work.message.is_small_talk))
+
+    def _told(self) -> Iterator[int]:
+        """What the user said of themselves. Mere talk on the subject improves no advice."""
+        pool = self._pool
+        said = self._relevant & self._work.earlier & pool.labelled("role", ["user", None])
+        for at in pool.reading(self._ranking.best(said, _MOST_TOLD)):
+            text = pool.content(at).text[:2000]
+            if not all(map(is_question, sentences(text))):
+                yield at
 
     def _leads(self) -> list[int]:
         """The best hit of each of the best few earlier conversations."""

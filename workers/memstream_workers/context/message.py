@@ -18,6 +18,12 @@ _POINTS_BACK = re.compile(
     r"\b(?:it|its|that|this|they|them|those|these|he|she|him|her|one|there|again|status"
     r"|isso|isto|el[ae]s?|es[eoa]|est[oa]|ca|cela|das|dies\w*|это\w*|он[аио]?|его)\b|[它这那他她]"
 )
+_SUM = re.compile(
+    r"(?:what(?:['’]?s| is)|how much is|calculate)?[\s(]{0,9}\d[\d.,]{0,20}"
+    r"(?:[\s)%]{0,9}(?:[-+*/x×÷^]|(?:percent )?of|plus|minus|times|divided by)(?=[\s(])[\s(]{1,9}"
+    r"\d[\d.,]{0,20}){1,9}[\s)%=?]{0,9}",
+    re.IGNORECASE,
+)
 _SMALL_TALK_WORDS = """
 ok okay yes yeah yep sure fine no nope please thanks thank great good perfect nice cool lovely right
 hi hello hey bye morning go ahead carry continue proceed try again now got works worked looks sounds
@@ -31,7 +37,7 @@ _SMALL_TALK = frozenset(words(_SMALL_TALK_WORDS)) - STOP_WORDS
 class Message:
     is_blank: bool
     is_small_talk: bool
-    """As "ok, go ahead" is. It has no subject, and so matches all other small talk."""
+    """As "ok, go ahead" is. Like a sum, it has no subject, and matches all others of its form."""
     is_long: bool
     """Such as a bug report. It states a task, and seldom asks for one fact."""
     asks: bool
@@ -54,7 +60,7 @@ class Message:
         is_about_someone = not is_long and bool(named_actors(actors, text))
         return cls(
             is_blank=not text,
-            is_small_talk=not asks and _is_small_talk(text),
+            is_small_talk=(not asks and _is_small_talk(text)) or bool(_SUM.fullmatch(text)),
             is_long=is_long,
             asks=asks,
             seeks_advice=seeks_advice,

@@ -10,13 +10,16 @@ from memstream_workers.domain.note import Statement
 from memstream_workers.index.columns import Mask
 from memstream_workers.ranking import vectors
 from memstream_workers.ranking.relevance import bar, relevance_of
+from memstream_workers.text import cues
 from memstream_workers.text.quick import quick_embedder
 
 _MAX_NOTES = 2000
 _IMPERSONAL_TOPICS = ("tools", "work", "communication", "other")
 _QUICK, _DOMAIN = 0.4, 0.4
-_CLEARLY, _LEAST, _RANGE = 0.25, 0.2, 0.6
-"""The evidence that the best note needs, that any other does, and how far it may lie behind."""
+_CLEARLY = (0.25, 0.4)
+"""The evidence that the best note needs, if the message asks for advice and if it does not."""
+_LEAST, _MOST_TASTES = 0.17, 12
+"""The evidence that any other then needs, and how many may pass."""
 _LENIENCE = 1 / 3
 """The part of the floor that is enough where leaving a note out costs more than showing it."""
 _BEHIND = 0.55
@@ -41,11 +44,13 @@ def weigh_tastes(work: Work) -> None:
     evidence = work.ranking.margin[places] + bar(len(pool))
     evidence += _QUICK * vectors.exact_cosines(pool, "quick", quick, places)
     evidence += _DOMAIN * domains.shared(asked, said)
-    is_personal = domains.is_personal(asked, seeks_advice=work.message.seeks_advice)
-    if is_personal and evidence.max() >= _CLEARLY:
-        least = max(_LEAST, evidence.max() - _RANGE)
+    seeks_advice = work.message.seeks_advice
+    clearest = evidence.max(where=domains.are_personal(said), initial=0)
+    if domains.are_personal(asked, lenient=seeks_advice) and clearest >= _CLEARLY[not seeks_advice]:
+        least = max([_LEAST, *np.sort(evidence)[:-_MOST_TASTES]])
         heeded = relevance_of((evidence - least) / 2)
         work.relevance[places] = np.maximum(work.relevance[places], heeded)
+        work.needs_tastes = seeks_advice and not cues.asks_to_recall(query.head)
 
 
 def warnings(work: Work) -> list[int]:

@@ -71,6 +71,8 @@ class Work:
         if not self.message.recalls:
             self.over[self.notes.over()] = True
             self.over &= (self.relevance < _ASKED_FOR) | (not self.message.asks)
+        self.needs_tastes = False
+        """The message asks for advice, and some notes say what the user likes."""
         self.entries = Entries(ranking, query, self.message, self.draft, self.notes, self.episodes)
 
     def add_notes(self, notes: Iterable[int], floor: int) -> None:

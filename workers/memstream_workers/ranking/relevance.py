@@ -16,7 +16,7 @@ FLOOR = 0.3
 
 _PER_RARITY, _PER_SESSION_BM25, _MOST_FOR_KEYWORDS = 0.02, 0.025, 0.4
 _FOR_ALL_KEYWORDS = 0.3
-_BY_CHANCE, _LONG_RARITY = 0.09, 70
+_BY_CHANCE, _LONG_RARITY = 0.12, 70
 """What some conversation gains by chance from a message whose IDFs add up to this much."""
 _BARS = (0.3, 0.7)
 _WIDTH = 0.09
