@@ -267,7 +267,7 @@ def _to_forget(text: str, *, alone: bool) -> Asked | None:
         # Without a "please", it may be short for "I don't remember".
         what = found["what"]
         is_order = polite or _IS_ORDER.match(text) or what.lower().startswith("that ")
-        told = _TOLD.match(what) or _MINE.match(what)
+        told = bool(_TOLD.match(what) or _MINE.match(what))
         return _named(what) if is_order and (told or _IS_ASKED.match(text)) else None
     if (found := _AS_IF.match(text)) and _TELLING.match(found["what"]):
         return _named(found["what"])
