@@ -160,7 +160,9 @@ function pastCard(past, { scope, writable }) {
     m(
       ".meta",
       [badge(past.status), time(past.time)],
-      writable && past.status !== "merged" && m(".actions", action("Bring back", bringBack, "quiet")),
+      writable &&
+        past.status !== "merged" &&
+        m(".actions", action("Bring back", bringBack, "quiet")),
     ),
     m("p.text[dir=auto]", past.text),
   );
