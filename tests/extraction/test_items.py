@@ -65,6 +65,13 @@ def test_an_order_that_an_agent_carried_out_is_no_item(fields, note_model):
     assert still_open(order, work, reply("It is renamed."), reader=note_model) == []
 
 
+@pytest.mark.parametrize(
+    "order", ["Book me a train to the pottery fair on the 14th.", "Get us two seats for Friday."]
+)
+def test_an_order_to_the_assistant_is_no_task_of_the_users(order, note_model):
+    assert still_open(said(order), reader=note_model) == []
+
+
 def test_what_the_assistant_leaves_is_open_until_a_later_session_does_it(reader):
     first = (
         episode("Find out why the export test hangs."),

@@ -28,7 +28,10 @@ _DEFERS = pattern(
     rf"\b(?:{_LIST}|remind|later|not now|at some point|next (?:time|session)|another (?:day|time)"
     r"|(?:don't|not) (?:let me )?forget|eventually|tomorrow)\b"
 )
-_ASKS_FOR_HELP = pattern(r"\b(?:(?:can|could|would) you|help me|how (?:do|can|should) I)\b")
+_ASKS_FOR_HELP = pattern(
+    r"\b(?:(?:can|could|would) you|help me|how (?:do|can|should) I)\b"
+    r"|^(?:please )?(?!remind)\w{1,20} (?:me|us) "
+)
 _TAKES_LEAVE = pattern(
     r"\b(?:(?:sign|log|head) (?:off|out)|get going|to (?:go|run|dash|leave)(?: now)?\W*$|I'm off)\b"
 )
