@@ -7,15 +7,20 @@ import ssl
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import timedelta
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from memstream import topics
-from memstream.errors import InvalidInput, MemstreamError, SetupError, Unavailable
+from memstream.errors import InvalidInput, MemstreamError, SetupError, Unavailable, needs_extra
 from memstream.times import Duration
+
+if not find_spec("aiokafka"):
+    raise ImportError(needs_extra("kafka"))
+
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 if TYPE_CHECKING:
     from memstream._oauth import Tokens

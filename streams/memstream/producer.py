@@ -2,21 +2,16 @@
 
 import uuid
 from collections.abc import Iterable, Mapping
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Self
 
 import orjson
 from pydantic import ValidationError
 
-from memstream.errors import InvalidInput, SetupError, Unavailable, needs_extra
+from memstream.errors import InvalidInput, SetupError, Unavailable
 from memstream.events import Event, explain, parse_event
-from memstream.redaction import redact_event
-
-if not find_spec("aiokafka"):
-    raise ImportError(needs_extra("kafka"))
-
 from memstream.kafka import BoundedProducer, Connection, KafkaAccess, Mechanism, Outgoing
+from memstream.redaction import redact_event
 
 
 class Producer:

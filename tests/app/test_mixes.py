@@ -100,7 +100,9 @@ def test_a_scope_too_big_for_the_cache_answers_from_both_tiers(tmp_path):
         assert top("ERR_7755") == ("new101", "hot")
         assert top("check failed", session="new", kinds=["message"]) == ("new101", "hot")
         assert top("a secret")[0] != "old102"
-        assert "violin" in client.context("s", "musical instrument", max_tokens=300).text
+        nearest = client.context("s", "musical instrument", max_tokens=300, min_relevance=0)
+        assert "violin" in nearest.text
+        assert "violin" in client.context("s", "Does the violin need anything?").text
         assert [(s.session, s.count) for s in client.sessions("s").sessions] == [
             ("new", 302),
             ("old", 302),

@@ -28,7 +28,7 @@ async def use_every_tool(client, server, scope):
     server.client.send({"scope": f"{scope}-team", "text": "The kiln is shared."}, wait="searchable")
     listed = (await client.list_tools()).tools
     assert [tool.name for tool in listed] == TOOL_NAMES
-    assert [tool.annotations.read_only_hint for tool in listed] == [False] * 3 + [True] * 2
+    assert [tool.annotations.read_only_hint for tool in listed] == [False] * 3 + [True] * 5
 
     await call(client, "add_memory", text="The kiln fires at 1200 C.")
     found, _ = await call(client, "search_memory", query="kiln")
