@@ -9,8 +9,8 @@ from benchmarks.contexts import routine
 from benchmarks.forgetting import cases
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.memory import Content, Header, Memory
-from memstream_workers.extraction.forgetting.cues import may_ask
 from memstream_workers.extraction.reading import Remembering
+from memstream_workers.extraction.wishes import has_wish
 from memstream_workers.models.encoder import MULTILINGUAL, Encoder
 from memstream_workers.models.meaning import meaning_of
 from memstream_workers.models.note_model import NoteModel
@@ -53,7 +53,7 @@ def main(part: str) -> None:
         counts.update([group, *(kind for kind, _ in wrong)])
         counts[f"{group} right"] += not wrong and not lost
         counts["at once"] += asks and any(
-            may_ask(turn.episode.content.text) for turn in turns if turn.mark in "+~"
+            has_wish(turn.episode.content.text) for turn in turns if turn.mark in "+~"
         )
         counts["everyday taken"] += bool(lost)
         counts["should go"] += sum(turn.mark in "+~" for turn in turns)

@@ -110,3 +110,18 @@ def test_a_part_fits_back_into_what_was_left():
         part, rest = "".join(text[a:b] for a, b in spans), excerpts.without(text, map(tuple, edges))
         pieces = [(a - sum(d - c for c, d in spans[:n]), b - a) for n, (a, b) in enumerate(spans)]
         assert Cut("", "", tuple(pieces)).joined(part, rest) == text
+
+
+@pytest.mark.parametrize(
+    ("said", "at_once"),
+    [
+        ("Please wipe what I said about my boss.", True),
+        ("Olvida mi número de teléfono.", True),
+        ("Remember that I sit on the third floor.", True),
+        ("I'll never forget that trip, so many memories!", False),
+        ("Running helps me clear my mind.", False),
+        ("I can relax, forget my troubles and just keep reading.", False),
+    ],
+)
+def test_only_a_request_starts_a_pass_at_once(said, at_once):
+    assert has_wish(said) is at_once

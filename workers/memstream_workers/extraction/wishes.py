@@ -94,11 +94,11 @@ def _remember(what: str, *, asks: bool, said_that: bool) -> Wish | None:
 
 
 def has_wish(text: str) -> bool:
-    """Whether it asks to remember, or may ask to forget.
+    """Whether it asks to remember, or may ask to forget, so that a pass should start at once.
 
-    This is in the write path. Each test is much quicker than the next.
+    This is in the write path, where a needless pass takes time from ingest.
     """
-    if cues.may_ask(text):
-        return True
-    sentences = filter(_has_cue, clauses.sentences(text)) if _has_cue(text) else ()
-    return any(_wish_in(each, True) for each in sentences)
+    return _has_cue(text) and any(
+        cues.sounds_like_a_request(each) or asked_in(each) or _wish_in(each, True)
+        for each in filter(_has_cue, clauses.sentences(text))
+    )
