@@ -99,7 +99,7 @@ def sounds_like_a_request(sentence: str) -> bool:
     """English talk is full of cues, so there the sentence must also be put to the listener."""
     lower = sentence.lower().replace("’", "'")
     # The shortest English words are words of other languages too.
-    common = any(len(word) > 2 or word == "i" for word in STOP_WORDS.intersection(words(lower)))
+    common = any(len(w) > 2 or w in ("i", "my") for w in STOP_WORDS.intersection(words(lower)))
     is_english = common and lower.isascii() and not _FOREIGN(lower)
     return may_ask(sentence) and (not is_english or bool(_ADDRESSED.search(lower)))
 
