@@ -91,10 +91,11 @@ def plan(
     outdated = _outdated(stored.values(), replacing).difference(spared)
     kept = [s for s in stored.values() if s.status != "link" and s.id not in outdated]
     new = upheld(found, (s for s in kept if s.status != "wish"))
+    firm = [each for each in new if not each.weak]
     dropped = [
         replace(s.alone(), status="dropped")
         for s in map(stored.__getitem__, sorted(outdated))
-        if s.status != "unsure" and not has_match(s, [each for each in new if not each.weak])
+        if s.status != "unsure" and not has_match(s, firm)
     ]
     held = {s.id: s for s in (*new, *dropped, *(_sensed(s, reader) for s in kept))}
     statements = tree.arrange(reconcile(held.values(), reader))

@@ -99,6 +99,6 @@ def has_wish(text: str) -> bool:
     This is in the write path, where a needless pass takes time from ingest.
     """
     return _has_cue(text) and any(
-        cues.sounds_like_a_request(each) or asked_in(each) or _wish_in(each, True)
+        cues.sounds_like_a_request(each) or _wish_in(each, True)
         for each in filter(_has_cue, clauses.sentences(text))
     )
