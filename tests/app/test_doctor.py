@@ -26,7 +26,7 @@ def doctor(tmp_path, monkeypatch):
 
 def test_a_working_cluster_passes_with_warnings_of_its_size(cluster):
     # A refine worker joins once it has its model.
-    assert not cluster.client.send({"scope": "doctor", "text": "Well?"}, wait="refined").pending
+    cluster.send_refined({"scope": "doctor", "text": "Well?"})
     done = cluster.cli("doctor", "--json")
     findings = json.loads(done.stdout)["findings"]
     assert done.returncode == 0, findings

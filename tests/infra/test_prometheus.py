@@ -34,7 +34,7 @@ def use_every_part(cluster, producer):
     producer.produce(f"{prefix}.events", b"no event")
     producer.produce(f"{prefix}.applied", b"\x01no news")
     assert not producer.flush(30)
-    client.send({"scope": scope, "role": "user", "text": "I prefer tea."}, wait="refined")
+    cluster.send_refined({"scope": scope, "role": "user", "text": "I prefer tea."})
     client.search(scope, "tea")
     cluster.http.post("/v1/dream", json={"scope": scope}).raise_for_status()
     time.sleep(1.1)

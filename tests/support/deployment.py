@@ -156,6 +156,11 @@ class Deployment:
         for process in self.processes:
             process.wait_ready()
 
+    def send_refined(self, *events):
+        """Refining runs on spare CPU, so on a busy machine it outlasts one request's wait."""
+        named = [{"id": uuid.uuid4().hex} | event for event in events]
+        eventually(lambda: not self.client.send(named, wait="refined").pending, 240)
+
     def metric(self, name, **labels):
         """Summed over the live processes."""
         live = (process for process in self.processes if process.popen.poll() is None)

@@ -114,8 +114,7 @@ def test_a_cursor_reads_its_own_write(deployment, scope):
 
 
 def test_waiting_for_deep_vectors(deployment, scope):
-    result = deployment.client.send({"scope": scope, "text": "A kettle."}, wait="refined")
-    assert not result.pending
+    deployment.send_refined({"scope": scope, "text": "A kettle."})
     assert deployment.client.stats(scope).unrefined == 0
 
 

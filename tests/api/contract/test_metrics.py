@@ -19,7 +19,7 @@ MOVING = [
 def test_each_stage_is_measured_without_naming_the_scope(deployment, scope):
     client = deployment.client
     before = [deployment.metric(name, **labels) for name, labels in MOVING]
-    client.send({"scope": scope, "text": "A lantern."}, wait="refined")
+    deployment.send_refined({"scope": scope, "text": "A lantern."})
     time.sleep(1.1)
     client.tier(scope)
     eventually(lambda: deployment.metric("memstream_memories", tier="cold") >= 1)

@@ -26,7 +26,7 @@ def test_a_cold_memory_is_found_alike_and_becomes_hot(deployment, scope):
     client = deployment.client
     texts = ["The boiler was serviced.", "Lunch is at noon.", "A heater leaks in room 4."]
     events = [{"scope": scope, "id": str(n), "text": text} for n, text in enumerate(texts)]
-    client.send(events, wait="refined")
+    deployment.send_refined(*events)
     hot = ranked(client, scope, "heating repair")
     go_cold(client, scope)
     client.send(events, wait="searchable")

@@ -1,7 +1,7 @@
 """Finding scopes by their metadata. Only the metadata that was lately asked for is cached."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterable, MutableMapping
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 
 from cachetools import LRUCache
@@ -23,6 +23,8 @@ _CACHED = 10_000
 
 @dataclass(slots=True)
 class _Known:
+    """It only moves forward, because Milvus 2.3 may answer with a row that was since replaced."""
+
     scope_meta: ScopeMetadata | None = None
     is_read: bool = False
 
@@ -50,7 +52,8 @@ class Directory:
             known.offer(change.scope_meta)
 
     def on_gap(self) -> None:
-        self._known.clear()
+        for key, known in list(self._known.items()):
+            self._known[key] = _Known(known.scope_meta)
 
     async def scope_meta(self, scope: Scope) -> ScopeMetadata | None:
         return (await self.scope_metas([scope]))[scope]
@@ -58,13 +61,13 @@ class Directory:
     async def scope_metas(self, scopes: Iterable[Scope]) -> dict[Scope, ScopeMetadata | None]:
         """It takes at most one read of Milvus."""
         # Each collects changes from before the read starts, so nothing falls in between.
-        cache: MutableMapping[str, _Known] = self._known if self.feed.confirmed else {}
-        known = {scope: cache.setdefault(scope.key, _Known()) for scope in scopes}
-        if unread := {scope.key: each for scope, each in known.items() if not each.is_read}:
+        known = {scope: self._known.setdefault(scope.key, _Known()) for scope in scopes}
+        trusted = self.feed.confirmed
+        if unread := {s.key: each for s, each in known.items() if not (trusted and each.is_read)}:
             found = await asyncio.to_thread(self.hot.scope_metas, unread)
             for key, each in unread.items():
                 each.offer(found.get(key))
-                each.is_read = True
+                each.is_read |= trusted
         return {scope: each.scope_meta for scope, each in known.items()}
 
     async def walk(self, where: Where) -> AsyncIterator[tuple[str, ScopeMetadata]]:
