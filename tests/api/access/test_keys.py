@@ -35,7 +35,7 @@ def test_create_use_and_revoke_without_a_restart(keyed):
     assert "sha256" not in listed
     assert listed["id"] in run("list", "--file", keyed.keys_file).stdout
     run("revoke", listed["id"], "--file", keyed.keys_file)
-    with pytest.raises(Denied, match="revoked"):
+    with pytest.raises(Denied, match="key has been revoked"):
         keyed.client_of(key).stats("c")
 
 

@@ -114,6 +114,7 @@ class Guard:
                 self._spend("", self._keyless_limit)
                 return _OWNER
             if not (is_sent and (self._keyring.problem or self._keyring.find(secret.strip()))):
+                self._refuse_if_revoked(secret)
                 raise _Refused("key", 401, _OWNER_ONLY, {RUN_HEADER: self._owner.run})
         if not is_sent:
             raise _Refused(
@@ -126,9 +127,14 @@ class Guard:
             # The key may well be good, so its client should try again, not give up.
             raise _Refused("keys_file", 503, "the server cannot read its API keys; see its log")
         if (key := self._keyring.find(secret.strip())) is None:
+            self._refuse_if_revoked(secret)
             raise _Refused("key", 401, "the API key is unknown, or has been revoked")
         self._spend(key.id, self._rate_limit if key.rate_limit is None else key.rate_limit)
         return Caller(key.tenant, key.level, key.scopes, key.id)
+
+    def _refuse_if_revoked(self, secret: bytes) -> None:
+        if self._keyring.is_revoked(secret.strip()):
+            raise _Refused("key", 401, "the API key has been revoked")
 
     def _spend(self, key_id: str, per_s: int) -> None:
         if per_s and not self._rates.admit(key_id, per_s, time.monotonic()):

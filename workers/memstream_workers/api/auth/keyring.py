@@ -22,12 +22,18 @@ class Keyring:
         self.required = access.keys_named
         self.problem: str | None = None
         self._keys: dict[str, ApiKey] = {}
+        self._ever_held: set[str] = set()
         self._stamp: tuple[int, ...] | None = None
         self._look_at = 0.0
 
     def find(self, secret: bytes) -> ApiKey | None:
         # The look-up is by hash, so its timing says nothing of any key.
         return self._keys.get(fingerprint(secret))
+
+    def is_revoked(self, secret: bytes) -> bool:
+        """The file keeps no revoked keys, so this knows only those that it has seen there."""
+        hashed = fingerprint(secret)
+        return self.problem is None and hashed in self._ever_held and hashed not in self._keys
 
     def refresh(self) -> None:
         if (now := time.monotonic()) < self._look_at:
@@ -58,3 +64,4 @@ class Keyring:
         if keys != self._keys or self._stamp is None:
             logger.info("API keys in force: %d", len(keys))
         self._keys, self._stamp, self.problem = keys, stamp, None
+        self._ever_held.update(keys)

@@ -25,7 +25,8 @@ export async function useKey(key) {
 async function call(path, options, key = sessionStorage.getItem(STORED_KEY)) {
   const headers = { "content-type": "application/json" };
   if (key) headers.authorization = `Bearer ${key}`;
-  const signal = AbortSignal.timeout(path === "status" ? 5000 : 120_000);
+  // The status waits 5 seconds for a frozen Milvus before it says so.
+  const signal = AbortSignal.timeout(path === "status" ? 10_000 : 120_000);
   const reply = await fetch(`v1/${path}`, { ...options, headers, signal, cache: "no-store" }).catch(
     () => Promise.reject(new Error("The server does not answer.")),
   );

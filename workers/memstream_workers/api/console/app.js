@@ -12,14 +12,15 @@ import { button, empty, field, link, noticeView, problem } from "./ui.js";
 
 const POLL_MS = 2000;
 
-let locked = false;
+/** Once the server has refused the page: why. */
+let locked = null;
 let focused = null;
 
 function view() {
   const { data: status, error } = locked ? {} : query("status", {}, now());
   // A revoked key must not leave its memories on the screen, nor in a dialog.
   if (error?.status === 401) {
-    locked = true;
+    locked = hasKey() ? `Signed out: ${error.message}.` : "This server needs an API key.";
     askForKey();
   }
   const letters = here().view === "letters";
@@ -29,7 +30,7 @@ function view() {
     m(
       "main",
       m("#problems", problems.map(problem), !letters && waitingLetters(status)),
-      locked && [m("h1", "Locked"), empty("This server needs an API key.")],
+      locked && [m("h1", "Locked"), empty(locked)],
       status && [charts(status, !error), m("#page", (letters ? lettersPage : scopesPage)(status))],
       noticeView(),
     ),
@@ -78,7 +79,11 @@ function askForKey() {
   openDialog(
     () => ({
       title: "API key",
-      content: [m("p.muted", advice), field("Key", m(input))],
+      content: [
+        hasKey() && locked && problem(locked),
+        m("p.muted", advice),
+        field("Key", m(input)),
+      ],
       verb: "Use key",
     }),
     // Starting afresh leaves nothing of the last key's tenant behind.
