@@ -15,10 +15,10 @@ class Brief:
     user: str | None = None
     environment: Mapping[str, object] = field(default_factory=dict)
     shares: Mapping[int, float] = field(default_factory=dict)
-    """By the number of each index."""
+    """Each scope's share of the budget, by the number of its index."""
     omit: Collection[str] = ()
     seen: Collection[str] = ()
     recap_examples: Vectors | None = None
     """The deep vectors of `recap.EXAMPLES`."""
     domains: Vectors | None = None
-    """Those of `domains.DOMAINS`."""
+    """The deep vectors of `domains.DOMAINS`."""

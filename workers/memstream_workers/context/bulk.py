@@ -114,7 +114,7 @@ def _names(leaves: list[_Leaf]) -> set[str]:
 
 
 def _record(path: _Path) -> _Path:
-    """The innermost member of a list that a field is in."""
+    """The innermost list item that holds the field."""
     ends = [at for at, step in enumerate(path, 1) if isinstance(step, int)]
     return path[: max(ends, default=0)]
 

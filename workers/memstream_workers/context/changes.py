@@ -40,11 +40,11 @@ class Changes:
         return self._by_note.get(note, [])
 
     def of_episode(self, at: int) -> Change | None:
-        """The change to something that this episode stated."""
+        """The change that ended something which this episode stated, if there is one."""
         return self._by_episode.get((int(self._pool.source[at]), self._pool.content(at).id))
 
     def echoed_in(self, at: int) -> list[Change]:
-        """Those whose old value an episode seems to repeat, as a reply to it does."""
+        """The changes whose old value the episode seems to repeat, as a reply often does."""
         if not self._by_note:
             return []
         held = set(terms(self._pool.content(at).text[:2000]).tolist())

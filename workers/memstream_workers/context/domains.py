@@ -62,21 +62,21 @@ _IMPERSONAL = (
     "a parcel, an invoice or a refund",
 )
 DOMAINS = _PERSONAL + _IMPERSONAL
-"""A multilingual model knows these again in other languages."""
+"""A multilingual model also matches these with texts in other languages."""
 
 _TEMPERATURE = 0.1
 _DOUBT, _LEAST_COSINE = 0.15, 0.2
 
 
 def are_personal(cosines: Floats, *, lenient: bool = False) -> Mask:
-    """For each text's cosines with the `DOMAINS`, whether tastes concern its subject."""
+    """Whether each text is about a matter of taste, given its cosines with the `DOMAINS`."""
     own, others = (part.max(axis=-1) for part in np.split(cosines, [len(_PERSONAL)], axis=-1))
     found: Mask = own >= (others - _DOUBT if lenient else np.maximum(others, _LEAST_COSINE))
     return found
 
 
 def shared(message: Floats, notes: Floats) -> Floats:
-    """From 0 to 1 for each note, given its row of cosines with the `DOMAINS`, and the message's."""
+    """How far each note is in the message's domain, from 0 to 1, given both their cosines."""
     overlap: Floats = _weights(notes) @ _weights(message[None])[0]
     return overlap
 

@@ -16,7 +16,7 @@ _BULKY_TOKENS = 100
 """Longer JSON is cut to this, or to half of what a text may take if that is more."""
 _EDGE_CHARS = 6000
 _ESCAPED = 30
-"""More characters than this for each token cannot fit, even once their escapes are written out."""
+"""A text with more characters than this for each token cannot fit, even when unescaped."""
 
 
 class Excerpts:
@@ -28,7 +28,7 @@ class Excerpts:
         """Turns that are shown for what they settle, and not for what they match."""
 
     def of(self, at: int, tokens: int, *, is_past: bool) -> str | None:
-        """With its speaker. None if too little of it fits."""
+        """The episode's line, which starts with its speaker. None if too little of it fits."""
         content = self._pool.content(at)
         prefix, bulky = f"{lines.speaker(content)}: ", min(tokens, max(_BULKY_TOKENS, tokens // 2))
         if whole := lines.whole(prefix, readable(content, content.text[: _ESCAPED * bulky]), bulky):
@@ -39,7 +39,9 @@ class Excerpts:
         return self._prose(at, prefix, tokens, is_past)
 
     def _prose(self, at: int, prefix: str, tokens: int, is_past: bool) -> str | None:
-        """All of it, or from its best sentence on. A past reply loses its formatting."""
+        """The whole text, or the part from its best sentence on. Past replies lose their
+        formatting.
+        """
         content = self._pool.content(at)
         is_reply = is_past and content.role == "assistant" and is_spoken(content)
 

@@ -17,19 +17,19 @@ _CHARS_PER_TOKEN = 4
 
 
 def quoted(text: str) -> str:
-    """With no `<` it cannot write a tag, and with later lines indented it cannot start a turn."""
+    """Escape `<` and indent later lines, so that the text cannot write a tag or start a turn."""
     lines = _CONTROL.sub("", text).replace("<", "&lt;").strip().splitlines()
     return "\n  ".join(line.rstrip() for line in lines if line.strip())
 
 
 def inline(text: str, chars: int) -> str:
-    """On one line, and cut short if need be."""
+    """The text on one line, cut short if need be."""
     flat = " ".join(text[: chars * 4].split())
     return quoted(flat if len(flat) <= chars else _cut(flat, chars) + "…")
 
 
 def unformatted(text: str) -> str:
-    """Markdown's emphasis and lists cost a third of a reply's tokens. Code keeps its lines."""
+    """Drop Markdown's emphasis and lists, which cost a third of a reply's tokens. Code stays."""
     if "```" in text:
         return text
     stripped = "\n".join(line.strip() for line in _BOLD.sub(r"\1", text).splitlines())

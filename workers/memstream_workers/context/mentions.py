@@ -20,11 +20,11 @@ from memstream_workers.text.terms import query_terms, terms
 
 _MAX_CHARS = 400
 _MAX_MENTIONS = 6
-"""The latest of more mentions than this is as likely to be in passing as any."""
+"""With more mentions than this, the latest is probably only a passing remark."""
 _SAME_TALK = 8
 """Within this many turns, a speaker is still on the same subject."""
 _COMMON = 0.02
-"""A thing that more than this share of a scope's memories name, such as "books", is too wide."""
+"""A word that more than this share of a scope's memories hold, like "books", names no one thing."""
 
 
 class LaterMentions:
@@ -40,11 +40,13 @@ class LaterMentions:
             for thing in statement.sense.things
             if (named := set(query_terms(thing).tolist()))
         ]
-        """What was read as a change, the latest first, with the terms of each thing it names."""
+        """The statements that were read as changes, the latest first, with the terms that they
+        name.
+        """
         self._said = episodes & pool.labelled("role", ["user", None])
 
     def of(self, at: int) -> tuple[int, str] | None:
-        """For a note or a turn: a later turn, and its sentence."""
+        """A later turn that mentions what this note or turn names, and the sentence that does."""
         pool, told = self._pool, at
         if not pool.episodes[at]:
             sources = pool.places_of(pool.source.item(at), dict(pool.header(at).sources))

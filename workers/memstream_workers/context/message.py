@@ -37,7 +37,7 @@ _SMALL_TALK = frozenset(words(_SMALL_TALK_WORDS)) - STOP_WORDS
 class Message:
     is_blank: bool
     is_small_talk: bool
-    """As "ok, go ahead" is. Like a sum, it has no subject, and matches all others of its form."""
+    """Such as "ok, go ahead". It has no subject, so it would match any other small talk."""
     is_long: bool
     """Such as a bug report. It states a task, and seldom asks for one fact."""
     asks: bool

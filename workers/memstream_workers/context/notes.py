@@ -24,14 +24,14 @@ class Notes:
         self.sources: dict[int, list[int]] = {}
         """For each note, the episodes that it was drawn from."""
         self.drawn: dict[int, list[int]] = {}
-        """The reverse."""
+        """For each episode, the notes that were drawn from it."""
         profiles = []
         for number in range(len(pool.indexes)):
             own = {at: s for at, s in self.statements.items() if pool.source[at] == number}
             self._find_sources(number, own)
             profiles.append([self._places[number, s.id] for s in profile(own.values(), self._now)])
         self.standing: list[int] = list(roundrobin(*profiles)) if are_wanted else []
-        """The scopes' profiles, taken in turns."""
+        """The standing notes by rank, taking one from each scope in turn."""
 
     def _find_sources(self, number: int, notes: dict[int, Statement]) -> None:
         pool = self._pool

@@ -38,7 +38,7 @@ _AGENDA = re.compile(
 
 
 def add_asked_for(work: Work, share: float) -> bool:
-    """If the message asks for the list, or for what lies ahead. False if it shows nothing."""
+    """Add the items if the message asks for the list or what lies ahead. Says if any were added."""
     query, text = work.query, fold(work.query.head)
     if count_words(text) > _SHORT_WORDS or not _ASKS.search(text):
         return False
@@ -70,7 +70,7 @@ def add_at_start(work: Work, share: float) -> None:
 
 
 def _open(work: Work) -> dict[int, Statement]:
-    """By their places. On a shared scope, the user's own come first."""
+    """The open items' places in the pool. On a shared scope, the user's own come first."""
     notes = {at: note for at, note in work.notes.statements.items() if work.wanted_notes[at]}
     places = {id(note): at for at, note in notes.items()}
     found = open_items(notes.values(), work.query.now)
@@ -79,13 +79,13 @@ def _open(work: Work) -> dict[int, Statement]:
 
 
 def _falls_in(note: Statement, named: list[Period]) -> bool:
-    """An item's days are UTC's and the caller's may not be, so a part of a day is not enough."""
+    """An item's days are UTC's and the caller's may not be, so a short overlap is too little."""
     overlaps = (min(b, end) - max(a, start) for a, b in dates_of(note) for start, end in named)
     return any(overlap >= _DAY_S / 2 for overlap in overlaps)
 
 
 def _add(work: Work, items: dict[int, Statement], share: float) -> bool:
-    """Each whole or not at all, and then the number of those that did not fit."""
+    """Add each item whole or not at all, and then a line that counts those left out."""
     draft, floor, left_out = work.draft, work.draft.floor(share), 0
     for at, note in items.items():
         if entries := work.entries.note("open_items", at):

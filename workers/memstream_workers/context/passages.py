@@ -22,15 +22,15 @@ from memstream_workers.text.terms import terms
 
 _BEFORE, _AFTER = 12, 150
 _ON_TOPIC = 0.55
-"""An exchange is on the matter if its affinity is this part of the best exchange's."""
+"""An exchange is on the matter if its affinity is at least this fraction of the best one's."""
 _CORE, _NEAR_BEST = 3, 0.75
 _MOST_ALIKE = 0.55
-"""The turns of the core are like the centre only because they make it."""
+"""A cap on likeness, since the core's turns make the centre and so are bound to be like it."""
 _SETTLES = 0.3
 _LATENESS = 0.35
 _SOME_SHARED, _MOST_SHARED, _AS_ASKED, _PRIOR_MEMORIES = 0.1, 0.25, 0.5, 20
 _SAME_MATTER = (0.32, 0.52)
-"""The likeness from which a later turn takes up a passage's matter: with its words, and without."""
+"""How alike a later turn must be to resume the matter: if it shares words, and if it does not."""
 _LEAST_TERMS = 3
 
 
@@ -40,7 +40,7 @@ class Passage:
     """Each is a turn with its replies. The conclusion comes first, and then the most telling."""
     kind: VectorKind
     centre: Vectors
-    """What it is about."""
+    """A vector for what the passage is about."""
     core: list[int]
     """The hit, and the first turn of the conclusion."""
 
@@ -110,6 +110,6 @@ def _says_something(work: Work, at: int) -> bool:
 
 
 def _settles(work: Work, at: int) -> float:
-    """From 0 to 1. A turn that gave a note has been read as lasting."""
+    """How much the turn sounds like a conclusion, from 0 to 1. One that gave a note counts."""
     text = work.pool.content(at).text
     return max(cues.settles(text[:2000] + text[2000:][-2000:]), float(at in work.notes.drawn))

@@ -22,7 +22,7 @@ EXAMPLES = (
     "Give me a summary of our last session.",
     "Let's continue where we stopped.",
 )
-"""A multilingual model knows these again in languages that the patterns below do not cover."""
+"""A multilingual model matches these in languages that the patterns below do not cover."""
 
 GREETING_CHARS = 120
 """A session that is no longer than this is not worth picking up from."""
@@ -78,7 +78,7 @@ def asks_what_was_said(text: str) -> bool:
 
 
 def latest_sessions(pool: Pool, among: Mask, count: int) -> list[list[int]]:
-    """The turns of each, oldest first, and the latest session first."""
+    """The turns of each recent session, oldest first. The latest session comes first."""
     left, found = np.flatnonzero(among), list[list[int]]()
     left = left[np.argsort(pool.column("time")[left], kind="stable")]
     while len(left) and len(found) < count:

@@ -63,7 +63,7 @@ def repeats(work: Work, among: Mask) -> tuple[dict[int, int], Mask]:
 
 
 def _phrasing(text: str) -> set[str]:
-    """With its little words, which tell a repeat from a statement about the same things."""
+    """Its words, even stop words, since those tell a repeat from a remark on the same things."""
     return set(words(_DIGITS.sub(" ", text[:400])))
 
 

@@ -20,7 +20,7 @@ def turns_so_far(work: Work) -> list[int]:
 
 
 def add_turns(work: Work, turns: list[int], share: float) -> None:
-    """Without gaps, from the newest back."""
+    """Add the session's turns from the newest back, and stop at the first that does not fit."""
     floor = work.draft.floor(share)
     for at in turns:
         if not work.entries.is_shown(at) and not work.add_episode(
@@ -30,7 +30,7 @@ def add_turns(work: Work, turns: list[int], share: float) -> None:
 
 
 def open_questions(work: Work) -> list[list[int]]:
-    """Once the assistant has spoken in this session, a short reply answers that."""
+    """The questions that a short reply may answer, until the assistant speaks again."""
     if (work.current & work.pool.labelled("role", ["assistant"])).any():
         return []
     return recap.open_questions(work.pool, work.earlier, work.query)
@@ -63,7 +63,7 @@ def add_last_session(work: Work) -> bool:
 
 
 def _add_last_turns(work: Work, share: float) -> bool:
-    """Or those of a session in the period that the message names. A greeting is passed over."""
+    """Add the end of the last session, or of one in the period named. Greetings do not count."""
     pool, draft, among, periods = work.pool, work.draft, work.earlier, work.message.periods
     if periods:
         times = pool.column("time")

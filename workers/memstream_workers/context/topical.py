@@ -17,14 +17,14 @@ _MAX_NOTES = 2000
 _IMPERSONAL_TOPICS = ("tools", "work", "communication", "other")
 _QUICK, _DOMAIN = 0.4, 0.4
 _CLEARLY = (0.25, 0.4)
-"""The evidence that the best note needs, if the message asks for advice and if it does not."""
+"""The evidence that the best note needs: for a request for advice, and for other messages."""
 _LEAST, _MOST_TASTES = 0.17, 12
-"""The evidence that any other then needs, and how many may pass."""
+"""The evidence that each further note then needs, and how many of them may pass."""
 _LENIENCE = 1 / 3
-"""The part of the floor that is enough where leaving a note out costs more than showing it."""
+"""This fraction of `min_relevance` is enough where leaving a note out could do harm."""
 _BEHIND = 0.55
 _SUNKEN = 0.5
-"""The part of its relevance that counts for a note's rank once it has sunk all the way."""
+"""A note that has sunk all the way is ranked by this fraction of its relevance."""
 
 
 def weigh_tastes(work: Work) -> None:
@@ -91,19 +91,19 @@ def bearing_notes(work: Work, history: History, among: Mask | None = None) -> li
 
 
 def _is_taste(note: Statement) -> bool:
-    """Or anything else about a person's life that advice should heed."""
+    """Whether the note is a taste, or anything else about a person that advice should heed."""
     is_personal = note.sense is None or note.sense.topic not in _IMPERSONAL_TOPICS
     return note.kind == "preference" or (is_personal and note.kind in ("constraint", "fact"))
 
 
 def _afloat(work: Work, at: int) -> float:
-    """From 1 for a note that is fresh or stands, to 0 for one long unused."""
+    """1 for a note that is fresh or stands, falling to 0 for one that has long been unused."""
     weight = importance.current(work.pool.header(at), work.query.clock)
     return min(1.0, weight / importance.ORDINARY)
 
 
 def _is_unwanted(work: Work, at: int) -> bool:
-    """It is over, or was said in a session that the caller has before it."""
+    """Whether the note is over, or was said in a session that the caller already has."""
     said = work.notes.sources[at]
     is_known = "this_session" in work.brief.omit and bool(said) and work.current[said].all()
     return bool(work.over[at] or is_known)

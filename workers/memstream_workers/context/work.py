@@ -22,7 +22,7 @@ from memstream_workers.ranking.relevance import FLOOR
 MIN_ENTRY_TOKENS = 80
 _ENTRY_SHARE = 0.2
 _FULL_ENTRIES = 3
-"""Later entries of the history get half as many tokens, so that more of them have a say."""
+"""After this many entries of history, each gets half as many tokens, so that more fit."""
 _MAX_RECENT = 2000
 """In a huge scope, a filter on metadata looks among this many memories for recent sessions."""
 _MISSES = 6
@@ -57,7 +57,7 @@ class Work:
 
         passing = pool.episodes & spoken & ranking.wanted & query.covers(times)
         self.episodes: Mask = passing & ("episode" in layers)
-        """Those that may be shown."""
+        """The episodes that may be shown."""
         if "this_session" in brief.omit:
             self.episodes &= ~self.current
         self.earlier: Mask = self.episodes & ~self.current
@@ -65,7 +65,7 @@ class Work:
         timely = ranking.wanted & replace(query, until=None).covers(times)
         notes = ~pool.episodes & spoken & self.notes.are_wanted
         self.wanted_notes: Mask = notes & _with_drawn(pool, timely, passing, notes)
-        """Those that pass the filters. Standing notes need not."""
+        """The notes that pass the filters. Standing notes need not pass them."""
         self.over = np.zeros(len(pool), bool)
         """Passing states and plans that have ended, which the message does not ask for."""
         if not self.message.recalls:
@@ -76,7 +76,7 @@ class Work:
         self.entries = Entries(ranking, query, self.message, self.draft, self.notes, self.episodes)
 
     def add_notes(self, notes: Iterable[int], floor: int) -> None:
-        """Whole or not at all: half of a rule can say its opposite."""
+        """Add each note whole or not at all, since half of a rule can say its opposite."""
         misses = 0
         for at in notes:
             if entries := self.entries.topical(at):
@@ -87,7 +87,7 @@ class Work:
     def add_episodes(
         self, tag: Tag, places: Iterable[int], floor: int, tokens: int | None = None
     ) -> None:
-        """As many as fit, each in up to `tokens`."""
+        """Add as many episodes as fit, each in up to `tokens`."""
         added = misses = 0
         for at in places:
             if self.draft.left - floor < _LEAST_TOKENS:
@@ -102,7 +102,7 @@ class Work:
                 return
 
     def add_episode(self, tag: Tag, at: int, floor: int, tokens: int) -> bool:
-        """It is cut further to fit, but to very little only if it is its section's first."""
+        """Cut the episode further to make it fit. Only a section's first may be cut very short."""
         draft = self.draft
         entries = self.entries.episode(tag, at, tokens)
         if entries and (over := draft.cost(entries) - (draft.left - floor)) > 0:
