@@ -153,6 +153,7 @@ class Note(BaseModel):
 class NoteList(BaseModel):
     notes: list[Note]
     next: str | None = Field(None, description="Give it as `page` for the notes that follow.")
+    grounds: dict[str, str] = Field({}, description="Each ground of these notes, in words.")
 
 
 class PastNote(Note):

@@ -278,6 +278,17 @@ class Forgotten(Receipt):
     """Why some memories could not be looked at."""
 
 
+class Reason(BaseModel):
+    """What some signals that measure the same thing did to a hit's score."""
+
+    about: str
+    """What they measure, such as "its speaker"."""
+    text: str
+    """A sentence about this hit, for people."""
+    share: float
+    signals: list[str]
+
+
 class Hit(Memory):
     score: float
     """Orders the hits of one search."""
@@ -285,6 +296,8 @@ class Hit(Memory):
     """From 0 to 1, and comparable between searches."""
     explain: dict[str, float] | None = None
     """Each signal's share of the score."""
+    reasons: list[Reason] | None = None
+    """With `explain`: those shares in plain words, the greatest gain first."""
     via: list[str] | None = None
     """With `explain`: the identifiers that link the query to a hit which does not name it."""
     standing: bool | None = None
@@ -308,6 +321,8 @@ class Read(BaseModel):
 
 class SearchResult(Read):
     hits: list[Hit]
+    signals: dict[str, str] | None = None
+    """With `explain`: what each signal of these hits measures."""
 
 
 class FetchResult(Read):
@@ -328,13 +343,16 @@ class Part(BaseModel):
     text: str
     """As the block has it: escaped, with its speaker or date, and perhaps cut."""
     id: str | None = None
-    """With the fields below, set if it shows a memory."""
+    """With the fields below, set if it shows a memory. One that sums up a session has only
+    `scope` and `session`."""
     scope: str | None = None
     layer: str | None = None
     kind: str | None = None
     session: str | None = None
     time: datetime | None = None
     relevance: float | None = None
+    replaced_by: str | None = None
+    """For a note that has ended: the id of the current note that has it in its history."""
     mark: str | None = None
     """Pass it in `seen` to leave this out of a later context."""
     lead: Literal["wishes", "standing"] | None = None
@@ -352,6 +370,8 @@ class Context(Read):
     parts: list[Part] = []
     omitted_constraints: int = 0
     """How many standing ones are not shown."""
+    omitted: list[Memory] | None = None
+    """With `explain`: those notes."""
 
 
 class Unfollowed(BaseModel):

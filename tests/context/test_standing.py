@@ -33,7 +33,7 @@ def test_the_standing_part_is_bounded_and_the_same_for_every_message():
     assert leads[0] == leads[1] == leads[2] and 2 < len(leads[0]) < 8
     start = built[0].text.partition("\n</notes>")[0]
     assert all(each.text.startswith(start) for each in built)
-    assert built[0].omitted_constraints == len(RULES) - len(leads[0])
+    assert len(built[0].omitted) == len(RULES) - len(leads[0])
     assert "jazz" in ids(built[1]) and "r14" in ids(built[2])
 
 

@@ -9,6 +9,7 @@ from memstream_workers.domain.packing import pack
 from memstream_workers.index.index import Index
 from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import rank
+from memstream_workers.ranking.reasons import DESCRIPTIONS
 
 DAY = 86400
 NOW = datetime(2026, 3, 18, 12, tzinfo=UTC).timestamp()  # A Wednesday.
@@ -64,7 +65,10 @@ def query(text, **options):
 
 
 def search(index, text, **options):
-    return rank([index], query(text, **options))
+    """Also checks that no signal lacks a description, whichever test brings it about."""
+    hits = rank([index], query(text, **options))
+    assert {name for hit in hits for name in hit.signals} <= DESCRIPTIONS.keys()
+    return hits
 
 
 def found(index, text, **options):

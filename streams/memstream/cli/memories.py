@@ -41,7 +41,7 @@ def search(
     timezone: Annotated[str | None, Option(help="Such as Europe/Lisbon.")] = None,
     min_relevance: Annotated[float | None, Option(help="From 0 to 1.")] = None,
     half_life: Annotated[str | None, Option(help="Favour recent memories, such as 30d.")] = None,
-    explain: Annotated[bool, Option("--explain", help="Show each signal's share.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Say why each hit ranks there.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search hot and cold memories."""
@@ -72,6 +72,8 @@ def search(
         return
     for hit in result.hits:
         print_memory(hit, f"{hit.relevance:.2f}  ")
+        if gains := [each.text for each in hit.reasons or () if each.share > 0]:
+            print(f"    {' '.join(gains[:3])}")
         if hit.explain:
             shares = (f"{name} {share:+.2f}" for name, share in hit.explain.items() if share)
             print(f"    score {hit.score:.2f}: {', '.join(shares)}")

@@ -71,6 +71,9 @@ def test_an_edit_is_masked_and_checked(embedded, scope):
     version = read(client, scope, "t1").version
     with pytest.raises(InvalidInput, match="give text or metadata"):
         client.edit(scope, "t1", version)
+    for blank in ("", " \n", "<private>All of it.</private>"):
+        with pytest.raises(InvalidInput, match="nothing to store"):
+            client.edit(scope, "t1", version, text=blank)
     with pytest.raises(InvalidInput, match="notes/update"):
         client.edit(scope, client.add_note(scope, "Likes tea.").id, version, text="Coffee.")
     edited = client.edit(scope, "t1", version, text="postgres://app:hunter2hunter2@db/shop")

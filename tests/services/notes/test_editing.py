@@ -33,6 +33,30 @@ def test_add_update_and_delete_are_in_effect_on_return(deployment, notes, scope)
         notes.update_note(scope, note.id, 2, text="back again")
 
 
+def test_a_name_before_an_edited_text_replaces_the_speaker(embedded, scope):
+    client = embedded.client
+    say(embedded, scope, "a I am allergic to peanuts.", actor="Ana")
+    client.dream(scope)
+    (note,) = client.notes(scope).notes
+
+    def edited(text):
+        version = client.note_history(scope, note.id).note.version
+        client.update_note(scope, note.id, version, text=text)
+        stored = client.note_history(scope, note.id).note
+        return stored.actor, stored.text
+
+    for text, actor in [
+        ("Bea: I am allergic to peanuts.", "Bea"),
+        ("Ana: No nuts.", "Ana"),
+        ("Cy de Wit: No figs.", None),
+        ("Bea: Rule: no figs.", "Bea"),
+    ]:
+        assert edited(text) == (actor, text)
+    for text in ("Rule: no dates.", "I avoid these: dates and figs.", "No dates."):
+        assert edited(text) == ("Bea", f"Bea: {text}")
+    assert client.restore_note(scope, f"{note.id}-v1").text == note.text
+
+
 def test_one_of_many_concurrent_updates_wins(notes, scope):
     note = notes.add_note(scope, "Bay 0")
 

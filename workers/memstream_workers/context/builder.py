@@ -35,6 +35,8 @@ class Part(NamedTuple):
     """The memory that it shows, with the number of its index."""
     relevance: float | None = None
     stands: bool = False
+    origin: tuple[int, Memory] | None = None
+    """That which `Entry.origin` names."""
 
 
 class BuiltContext(NamedTuple):
@@ -42,7 +44,8 @@ class BuiltContext(NamedTuple):
     tokens: int
     parts: list[Part]
     """In the text's order."""
-    omitted_constraints: int
+    omitted: list[tuple[int, Memory]]
+    """The standing constraints that are not shown."""
 
     @property
     def sources(self) -> list[tuple[int, Memory]]:
@@ -58,14 +61,18 @@ def build_context(indexes: Sequence[Index], query: Query, brief: Brief) -> Built
     _fill(work)
     text, entries = work.draft.finish()
     parts = [_part(work, entry) for entry in entries]
-    return BuiltContext(text, count_tokens(text), parts, standing.omitted_constraints(work))
+    omitted = [_located(work, at) for at in standing.omitted_constraints(work)]
+    return BuiltContext(text, count_tokens(text), parts, omitted)
 
 
 def _part(work: Work, entry: Entry) -> Part:
     if (at := entry.at) is None:
-        return Part(entry)
-    source = work.pool.source.item(at), work.pool.memory(at)
-    return Part(entry, source, work.relevance.item(at), at in work.notes.standing)
+        return Part(entry, origin=None if entry.origin is None else _located(work, entry.origin))
+    return Part(entry, _located(work, at), work.relevance.item(at), at in work.notes.standing)
+
+
+def _located(work: Work, at: int) -> tuple[int, Memory]:
+    return work.pool.source.item(at), work.pool.memory(at)
 
 
 def _fill(work: Work) -> None:

@@ -44,6 +44,8 @@ class Entry:
     """Consecutive turns of a session have consecutive numbers."""
     plain: str | None = None
     """For one that only quotes from a text: what to say instead, if that text is shown too."""
+    origin: int | None = None
+    """If it shows no memory: a turn of the session that it sums up, or the note that ended it."""
 
 
 class Draft:

@@ -122,13 +122,12 @@ class Entries:
             summary = index.bodies.memory(row)
             texts = [(summary.content.text, 200), (title_of(summary) or summary.content.text, 60)]
             quoted = turns
+        entry = Entry("recent_sessions", plain, origin=last)
         is_dated = not set(quoted).isdisjoint(self._notes.over())
         if is_dated or any(self._changes.of_episode(at) or self._linked(at) for at in quoted):
-            return [Entry("recent_sessions", plain)]
+            return [entry]
         return [
-            Entry(
-                "recent_sessions", f"{plain}: {lines.inline(t, chars)}", gist=gist(t), plain=plain
-            )
+            replace(entry, text=f"{plain}: {lines.inline(t, chars)}", gist=gist(t), plain=plain)
             for t, chars in texts
         ]
 
@@ -176,7 +175,7 @@ class Entries:
             held = self._day(old.time) + (f", until {self._day(end)}" if end <= self._until else "")
             text = f"- {lines.quoted(old.shown)} ({held})"
             marks = gist(old.shown), _mark(old.id, old.shown)
-            found.append(Entry("notes", text, None, *marks, old.time, self._topic(at)))
+            found.append(Entry("notes", text, None, *marks, old.time, self._topic(at), origin=at))
         return found
 
     def _note(self, tag: Tag, at: int, *, is_linked: bool) -> Entry:

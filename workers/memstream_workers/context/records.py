@@ -102,7 +102,7 @@ def _add(
     mark = digest(f"{tag} {name} {remark} {parts}".encode(errors="replace"), 6)
     for count, chars in _SIZES if parts else ():
         text = "\n".join([heading + remark, *_lines(parts, count, chars)])
-        if work.draft.add([Entry(tag, text, mark=mark, time=time)], floor):
+        if work.draft.add([Entry(tag, text, mark=mark, time=time, origin=at)], floor):
             return True
     return False
 

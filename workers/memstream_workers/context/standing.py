@@ -23,10 +23,10 @@ def add_standing(work: Work, share: float, kept_for: Sequence[int]) -> None:
         draft.add(entries.note("wishes" if _is_wish(work, at) else "standing", at), floor)
 
 
-def omitted_constraints(work: Work) -> int:
+def omitted_constraints(work: Work) -> list[int]:
     notes = work.notes
     constraints = (at for at in notes.standing if notes.statements[at].kind == "constraint")
-    return sum(not work.entries.is_shown(at) for at in constraints)
+    return [at for at in constraints if not work.entries.is_shown(at)]
 
 
 def _is_wish(work: Work, at: int) -> bool:

@@ -5,12 +5,14 @@ turns only: a long text has a word near every word of a query, and its form says
 """
 
 from collections.abc import Mapping
+from functools import cached_property
 from importlib.resources import files
+from typing import NamedTuple
 
 import numpy as np
 import orjson
 
-from memstream_workers.index.columns import Floats, Ints
+from memstream_workers.index.columns import Floats, Ints, Mask
 from memstream_workers.ranking.first_stage import RECENCY, FirstStage, summed
 from memstream_workers.ranking.pool import STEPS, Pool
 from memstream_workers.ranking.query import Query
@@ -32,6 +34,18 @@ _LENDS = {-1: 0.9, 1: 0.75, -2: 0.75, 2: 0.6}
 _MAX_TERMS = 24
 _FULL_TURN_TERMS = 20
 _FAIR_MATCH = 0.4
+_WORD_SOURCES = ("words", "like_words", "nearby_words")
+
+
+class _WordMatches(NamedTuple):
+    """A row for each candidate, and a column for each of the query's words."""
+
+    best: Floats
+    held: Mask
+    """The candidate has that very word."""
+    lent: Mask
+    """Its best match is in a neighbour."""
+    idf: Floats
 
 
 def brevity(first: FirstStage) -> float:
@@ -76,24 +90,66 @@ class Shortlist:
             "words": words,
             "meaning": _standing_out(signals["deep"][at] + signals["quick"][at], 0.5),
             "speaker": self._first.speaker[at],
-            "topic": _best_of_session(self._pool.sessions[at], self.first_stage),
+            "topic": self._session_best,
             **{name: trust * hint for name, hint in hints.items()},
         }
 
+    def credited(self, at: int, signals: dict[str, float]) -> dict[str, float]:
+        """A hit's signals, with what it gained by `words` and `topic` under what earned that.
+
+        `words` also counts like words and those of the neighbours. And for the best turn of a
+        session, `topic` only counts its own first stage again. The sum stays the same.
+        """
+        if (row := self._rows.get(at)) is None:
+            return signals
+        earners = {"words": dict(zip(_WORD_SOURCES, self._word_sources[row], strict=True))}
+        if self._session_best[row] == self.first_stage[row]:
+            earners["topic"] = {name: part.item(at) for name, part in self._first.signals.items()}
+        signals = dict(signals)
+        for name, parts in earners.items():
+            gains = {earner: part for earner, part in parts.items() if part > 0}
+            if gains and signals[name] > 0:
+                each = signals.pop(name) / sum(gains.values())
+                for earner, part in gains.items():
+                    signals[earner] = signals.get(earner, 0) + each * part
+        return signals
+
+    @cached_property
+    def _rows(self) -> dict[int, int]:
+        return {at: row for row, at in enumerate(self.places.tolist())}
+
+    @cached_property
+    def _session_best(self) -> Floats:
+        return _best_of_session(self._pool.sessions[self.places], self.first_stage)
+
+    @cached_property
+    def _word_sources(self) -> list[list[float]]:
+        """For each candidate, how much of its matched words each of `_WORD_SOURCES` gave."""
+        matches = self._word_matches
+        sources = np.array([matches.held, ~matches.held & ~matches.lent, matches.lent])
+        found: list[list[float]] = ((sources * matches.best) @ matches.idf).T.tolist()
+        return found
+
     def _matched_words(self) -> Floats:
         """The share of the query's words, by rarity, that a turn or its neighbours nearly hold."""
+        best, _, _, idf = self._word_matches
+        matched: Floats = (best * idf).sum(axis=1) / (idf.sum() or 1)
+        return matched
+
+    @cached_property
+    def _word_matches(self) -> _WordMatches:
         pool, keywords = self._pool, self._first.keywords
         rarest = np.argsort(-keywords.idf, kind="stable")[:_MAX_TERMS]
         if not len(rarest):
-            return np.zeros(len(self.places))
+            none = np.zeros((len(self.places), 0))
+            return _WordMatches(none, none > 0, none > 0, keywords.idf)
         nearest = nearest_words(self._query.head, keywords.terms[rarest], self._passages)
-        own = np.maximum(nearest, keywords.held_by(self._chunks)[:, rarest])
+        own = np.maximum(nearest, held := keywords.held_by(self._chunks)[:, rarest])
         lends = (self._near >= 0) & (pool.column("size")[self._near] <= _TURN_CHARS[1])
         lenders = np.where(lends, self._read.searchsorted(self._near), self._own)
         shares = np.array([_LENDS[step] for step in STEPS])[:, None, None]
         best = np.maximum(own[self._own], (shares * own[lenders]).max(axis=0))
-        matched: Floats = (best * keywords.idf[rarest]).sum(axis=1) / keywords.idf[rarest].sum()
-        return matched
+        return _WordMatches(best, held[self._own], best > own[self._own], keywords.idf[rarest])
 
     def _forms(self) -> dict[str, Floats]:
         pool, at, signals = self._pool, self.places, self._first.signals

@@ -24,6 +24,7 @@ from memstream_workers.services.notes.present import Presenter
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_notes
 
 _ATTEMPTS = 5
+_NAME_WORDS = 4
 _BUSY = "the note kept changing; try again"
 
 
@@ -126,7 +127,7 @@ async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
         )
         past = [new.refiled()] if new.origin == "dreamt" else []
         if request.text is not None and request.text != old.shown:
-            new, past = _rewritten(old, new, request.text, _behind(snapshot, old))
+            new, past = _rewritten(old, new, request.text, snapshot)
         new = replace(new, until=_end_of_plan(new)) if new.kind in ITEMS else new
         await _submit(log, scope, snapshot, old, [*past, new], [])
         snapshot = await read_notes(scopes, scope)
@@ -137,14 +138,18 @@ async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote
 
 
 def _rewritten(
-    old: Statement, new: Statement, shown: str, behind: list[Statement]
+    old: Statement, new: Statement, shown: str, snapshot: NoteSnapshot
 ) -> tuple[Statement, list[Statement]]:
     """The note with this text, and the statements that keep its past."""
     text = shown.removesuffix(CLOSED).removesuffix(old.shown.removeprefix(old.alone().shown))
+    behind = _behind(snapshot, old)
+    peers = snapshot.statements.values() if old.speaker else behind
+    speaker, text = _attributed(text, old, {each.speaker for each in peers})
     # It keeps its sources: an edited text may still hold what they said.
     new = replace(
         new.alone(),
-        text=text.removeprefix(f"{old.speaker}: ") if old.speaker else text,
+        text=text,
+        speaker=speaker,
         origin="explicit",
         time=max(time.time(), old.time),
         sense=None,
@@ -160,6 +165,21 @@ def _rewritten(
     said += [s for s in behind if s.status == "merged"]
     past = [replace(s, status="edited", successor=old.id) for s in said]
     return new, past + [s.overruled() for s in said if s.origin == "dreamt"]
+
+
+def _attributed(text: str, old: Statement, known: set[str | None]) -> tuple[str | None, str]:
+    """The speaker and the words of a new text. A name before it takes the old speaker's place."""
+    if old.speaker and text.startswith(f"{old.speaker}: "):
+        return old.speaker, text.removeprefix(f"{old.speaker}: ")
+    name, _, rest = text.partition(": ")
+    if rest and name in known:
+        return name, rest
+    words = name.split()
+    is_label = len(words) == 1 or (0 < len(words) <= _NAME_WORDS and not words[-1].islower())
+    if not (old.speaker and rest and is_label) or old.text.startswith(f"{name}: "):
+        return old.speaker, text
+    # Before other words, an unknown label may be no name, so it stays in the text as it was typed.
+    return (name, rest) if rest == old.text else (None, text)
 
 
 async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> Note:

@@ -27,7 +27,9 @@ class Presenter:
         """The standing notes by rank, and then the others by file."""
         notes = [each for each in self._statements.values() if each.status == status]
         found = page_of(notes, self._place, _Place, limit or len(notes) + 1, cursor)
-        return wire.NoteList(notes=list(map(self.note, found.items)), next=found.cursor)
+        shown = list(map(self.note, found.items))
+        grounds = {str(each): wire.GROUNDS[each] for note in shown for each in note.grounds}
+        return wire.NoteList(notes=shown, next=found.cursor, grounds=grounds)
 
     def note(self, note: Statement) -> wire.Note:
         return wire.Note(**self._fields(note))

@@ -11,6 +11,7 @@ from memstream_workers.domain import importance
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory
 from memstream_workers.ranking.query import Ranked
+from memstream_workers.ranking.reasons import reasons
 from memstream_workers.services.read.notes import grounds_of, later_ids
 from memstream_workers.text.escapes import readable
 
@@ -25,6 +26,7 @@ def hit(scope: Scope, ranked: Ranked, *, explain: bool) -> wire.Hit:
         score=ranked.score,
         relevance=ranked.relevance,
         explain=ranked.signals if explain else None,
+        reasons=reasons(ranked.signals) if explain else None,
     )
 
 
@@ -44,6 +46,13 @@ def part(scopes: Sequence[Scope], built: Part, *, explain: bool) -> wire.Part:
     else:
         shown = wire.Part(section=tag, text=text)
     shown.mark = built.entry.mark
+    if built.origin is not None:
+        index, origin = built.origin
+        shown.scope = scopes[index].name
+        if origin.header.layer == "note":
+            shown.replaced_by = origin.content.id
+        else:
+            shown.session = origin.content.session
     if built.source is None:
         return shown
     index, stored = built.source

@@ -25,6 +25,7 @@ from memstream_workers.models.loader import ModelLoader
 from memstream_workers.models.rerank import CANDIDATES, Reranker
 from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.ranking import rank
+from memstream_workers.ranking.reasons import DESCRIPTIONS
 from memstream_workers.ranking.timeline import timeline
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.feed import of_scopes
@@ -117,7 +118,8 @@ class Recall:
             if hit.layer == "note":
                 hit.standing = hit.id in standing[each.index]
                 hit.grounds = notes.grounds_of(each.memory)
-        return wire.SearchResult(hits=hits, **dict(status))
+        signals = {name: DESCRIPTIONS[name] for hit in hits for name in hit.explain or ()}
+        return wire.SearchResult(hits=hits, signals=signals or None, **dict(status))
 
     async def context(self, caller: Caller, request: wire.ContextRequest) -> wire.Context:
         names = request.scope_names()
@@ -145,12 +147,14 @@ class Recall:
             wire.Source(id=memory.content.id, scope=scope.name, layer=memory.header.layer)
             for scope, memory in shown
         ]
+        omitted = (present.memory(scopes[index], note) for index, note in built.omitted)
         return wire.Context(
             text=built.text,
             tokens=built.tokens,
             sources=sources,
             parts=[present.part(scopes, part, explain=request.explain) for part in built.parts],
-            omitted_constraints=built.omitted_constraints,
+            omitted_constraints=len(built.omitted),
+            omitted=list(omitted) if request.explain else None,
             **dict(status),
         )
 

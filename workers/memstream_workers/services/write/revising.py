@@ -24,6 +24,8 @@ async def edit(recall: Recall, writing: Writing, scope: Scope, request: EditRequ
         return replace(episode.content, **changes) == episode.content
 
     episode = await _episode(recall, scope, request.id)
+    if request.text not in (None, episode.content.text) and not masked.text.strip():
+        raise InvalidInput("text: has nothing to store; to remove the memory, forget it")
     if episode.header.digest == request.version and not is_edited(episode):
         # An episode without a time of its own is dated by its acceptance, which an edit renews.
         content = replace(episode.content, time=episode.time, **changes)
