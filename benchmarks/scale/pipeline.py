@@ -27,9 +27,8 @@ from benchmarks.scale.common import (
     settled_shares,
     spread_scopes,
 )
-from benchmarks.speed.tools import generate, timed
+from benchmarks.speed.tools import BARE_DIM, bare_vectors, generate, timed
 from memstream_workers.evaluation.recall import LabelledSet, find_sets
-from memstream_workers.text.quick import INDEX_DIM, quick_embedder
 from support.deployment import Deployment, eventually
 from support.stack import isolate
 
@@ -57,7 +56,7 @@ class Bare:
 
     def __init__(self, uri: str, events: list[dict]) -> None:
         self._milvus = MilvusClient(uri)
-        vectors = quick_embedder().index_vectors([event["text"] for event in events]).tolist()
+        vectors = bare_vectors([event["text"] for event in events])
         self._rows = [
             {"id": f"{event['scope']}/{event['id']}", "vector": vector, "text": event["text"]}
             for event, vector in zip(events, vectors, strict=True)
@@ -65,7 +64,7 @@ class Bare:
 
     def rate(self, method: str) -> float:
         milvus = self._milvus
-        milvus.create_collection("bare", INDEX_DIM, id_type="string", max_length=160)
+        milvus.create_collection("bare", BARE_DIM, id_type="string", max_length=160)
         write = partial(getattr(milvus, method), "bare")
         took_s = timed(lambda: [write(batch) for batch in chunked(self._rows, _BARE_BATCH)])
         milvus.drop_collection("bare")

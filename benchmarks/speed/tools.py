@@ -13,7 +13,16 @@ import psutil
 
 from memstream import Client
 from memstream_workers.cli.scratch import scratch_server
+from memstream_workers.domain.packing import unit_rows
 from memstream_workers.evaluation.recall import LabelledSet
+from memstream_workers.text.quick import quick_embedder
+
+BARE_DIM = 64
+
+
+def bare_vectors(texts: Sequence[str]) -> list[list[float]]:
+    """For bare upserts. Real embeddings are wider, and would make the baseline slower."""
+    return unit_rows(quick_embedder().embed(texts)[:, :BARE_DIM]).tolist()
 
 
 class PeakMemory:

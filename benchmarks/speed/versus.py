@@ -9,11 +9,17 @@ import psutil
 from pymilvus import MilvusClient
 
 from benchmarks import ranking
-from benchmarks.speed.tools import search_p50_ms, searchable_rate, server, timed
+from benchmarks.speed.tools import (
+    BARE_DIM,
+    bare_vectors,
+    search_p50_ms,
+    searchable_rate,
+    server,
+    timed,
+)
 from memstream_workers.evaluation.recall import LabelledSet, wait_until_refined
 from memstream_workers.models.deep import load_deep_model
 from memstream_workers.stores.hot.lite.process import LiteProcess
-from memstream_workers.text.quick import INDEX_DIM, quick_embedder
 
 _ROUNDS = 3
 
@@ -57,7 +63,7 @@ def recall(sets: list[LabelledSet], model: str, cache: Path) -> dict[str, list[f
 
 def bare_upserts(labelled: LabelledSet) -> dict:
     """Rows a second, in batches of 1,000, with their vectors computed beforehand."""
-    vectors = quick_embedder().index_vectors([event.text for event in labelled.events]).tolist()
+    vectors = bare_vectors([event.text for event in labelled.events])
     rows = [
         {"id": f"{event.scope}/{event.id}", "vector": vector, "text": event.text}
         for event, vector in zip(labelled.events, vectors, strict=True)
@@ -73,6 +79,6 @@ def bare_upserts(labelled: LabelledSet) -> dict:
 
 
 def _upsert_rate(milvus: MilvusClient, name: str, rows: list[dict]) -> float:
-    milvus.create_collection(name, INDEX_DIM, id_type="string", max_length=160)
+    milvus.create_collection(name, BARE_DIM, id_type="string", max_length=160)
     batches = [rows[start : start + 1000] for start in range(0, len(rows), 1000)]
     return len(rows) / timed(lambda: [milvus.upsert(name, batch) for batch in batches])

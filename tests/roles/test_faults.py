@@ -23,8 +23,8 @@ from memstream_workers.services.admin.backup import archive
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.tiering.leftovers import few_forgotten, has_rows_of
 from memstream_workers.services.write.forgetting import forget
+from memstream_workers.stores.hot import milvus
 from memstream_workers.support import progress
-from memstream_workers.text.quick import quick_embedder
 from support.logs import eventually, newest_letters, running
 
 
@@ -52,7 +52,7 @@ async def send_to(bench, scope, text="Passing by.", **options):
     return await bench.writing.send(Caller(), [event], **options)
 
 
-@pytest.mark.parametrize("stage", ["applying", "embedding"])
+@pytest.mark.parametrize("stage", ["applying", "writing"])
 async def test_only_the_events_that_fail_become_letters_and_they_can_be_replayed(bench, stage):
     texts = {str(n): "bad" if n in (3, 17) else f"Good {n}." for n in range(20)}
     before = set_aside("ingest")
@@ -62,7 +62,7 @@ async def test_only_the_events_that_fail_become_letters_and_they_can_be_replayed
         if stage == "applying":
             fail_when(patch, rows, "memory_row", lambda *given: given[2].text == "bad")
         else:
-            fail_when(patch, type(quick_embedder()), "index_vectors", lambda _, of: "bad" in of)
+            fail_when(patch, milvus, "split", lambda of: any('"bad"' in row.body for row in of))
         bench.ingesting.clear()
         await bench.send(*({"id": n, "text": text, "ttl": "9d"} for n, text in texts.items()))
         await send_to(bench, neighbour_of(bench))
@@ -79,9 +79,10 @@ async def test_only_the_events_that_fail_become_letters_and_they_can_be_replayed
     assert texts.items() < (await bench.texts()).items()
 
 
-async def test_vectors_that_milvus_refuses_do_not_halt_the_partition(bench):
+async def test_vectors_of_another_width_are_refused_and_do_not_halt_the_partition(bench):
     await bench.send({"id": "a", "text": "One."})
     await bench.refine()
+    await bench.restart()
     await bench.send({"id": "b", "text": "Two."})
     header = (await bench.memories())["b"].header
     too_wide = DeepVectors(header.key, header.version, pack(np.ones((1, 9), np.float32)))

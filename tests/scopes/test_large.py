@@ -20,14 +20,11 @@ from memstream_workers.index.segment import IndexSegment
 from memstream_workers.index.sessions import list_sessions, read_session
 from memstream_workers.ranking import pool
 from memstream_workers.scopes import index_files, reading
-from memstream_workers.scopes.storage import ScopeStorage
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.read.listing import list_memories
 from memstream_workers.services.tiering import indexing
 from memstream_workers.services.write.forgetting import forget
 from memstream_workers.stores.cold import segment_index, segments
-from memstream_workers.stores.hot.milvus import Table
-from memstream_workers.text.quick import quick_embedder
 from memstream_workers.text.terms import query_terms
 from support.bench import DAY
 from support.decoding import files_holding
@@ -186,21 +183,12 @@ async def test_estimated_cosines_find_nearly_the_same_hits(filled, request):
     assert len(exact & await hits()) >= 0.9 * len(exact)
 
 
-async def test_milvus_names_its_nearest_hot_rows(filled, monkeypatch):
-    monkeypatch.setattr(Table, "is_indexed", True)
-    await filled.settle()
-    storage, text = ScopeStorage(filled.store, filled.scope.key), "PCL-5520 was lost."
-    vectors = {"quick": quick_embedder().embed([text])[0], "deep": filled.model.embed_query(text)}
-    for kind, vector in vectors.items():
-        assert storage.nearest(kind, vector, 1) == [memory_key("parcel")]
-
-
 async def test_a_forget_by_tags_hides_rows_whose_texts_are_not_loaded(filled, large):
     """Such a forget names no keys if it could not read their segment."""
     await filled.trim()
     renew(filled)
     rule = Tombstone((await filled.scope_meta()).position, [], tags("c1", "Bo", {}))
-    filled.hot.rows.upsert([replace(tombstone_row(filled.scope.key, rule), vector=[0.125] * 64)])
+    filled.hot.rows.upsert([tombstone_row(filled.scope.key, rule)])
     await filled.restart(cache_bytes=1)
     sessions = await read(filled, lambda index: list_sessions(index, clock=0, limit=100).items)
     assert await resident_share(filled) == 0

@@ -4,15 +4,13 @@ import uuid
 from contextlib import closing
 
 import pytest
-from pymilvus import DataType
+from pymilvus import DataType, MilvusException
 
 from memstream.errors import SetupError
 from memstream_workers.domain.rows import Row, ScopeMetadata
-from memstream_workers.stores.hot import layout
 from memstream_workers.stores.hot import milvus as tables
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.support.retry import until_available
-from memstream_workers.text.quick import INDEX_DIM
 from support.deployment import eventually
 
 pytestmark = pytest.mark.milvus
@@ -35,13 +33,20 @@ def as_released(client, name, dim, keyed):
         schema.add_field(field, DataType.VARCHAR, max_length=65_535)
     schema.add_field("vector", DataType.FLOAT_VECTOR, dim=dim)
     client.create_collection(name, schema=schema, consistency_level="Strong")
+    if keyed:
+        index, params = client.prepare_index_params(), {"M": 30, "efConstruction": 360}
+        index.add_index("vector", index_type="HNSW", metric_type="IP", params=params)
+        client.create_index(name, index)
+        client.load_collection(name)
+        old = {"pk": f"{KEY}mold.1-1", "scope": KEY, "head": "head", "body": ""}
+        client.insert(name, [old | {"vector": [0.125] * dim}])
 
 
 @pytest.fixture(scope="module")
 def hot(milvus):
     prefix = f"t{uuid.uuid4().hex}"
     as_released(milvus.client, f"{prefix}_scopes", 2, keyed=False)
-    as_released(milvus.client, f"{prefix}_rows", INDEX_DIM, keyed=True)
+    as_released(milvus.client, f"{prefix}_rows", 64, keyed=True)
     hot = HotStore(milvus, prefix, None)
     hot.open()
     return hot
@@ -51,7 +56,8 @@ def test_the_releases_collections_open_and_a_scopes_rows_are_found(hot):
     hot.rows.upsert([Row.of(f"{KEY}m{n}.1", "head") for n in range(10)])
     for position in (1, 2):
         hot.put_scope_metas({KEY: ScopeMetadata("tenant", "scope", position)})
-    assert len(hot.rows.scan(KEY, bodies=False)[0]) == 10
+    assert len(hot.rows.scan(KEY, bodies=False)[0]) == 11
+    assert hot.milvus.client.describe_index(hot.rows.name, "vector")["index_type"] == "FLAT"
     assert hot.scope_metas([KEY])[KEY].position == 2
 
 
@@ -65,7 +71,9 @@ def test_more_bytes_than_a_reply_may_hold_are_read_whole(hot):
 
 
 async def test_a_refused_index_stops_the_start_with_its_cause(milvus, monkeypatch):
-    monkeypatch.setattr(layout, "_HNSW", {})
+    create_index, index = milvus.client.create_index, milvus.client.prepare_index_params()
+    index.add_index("vector", index_type="HNSW", metric_type="IP")
+    monkeypatch.setattr(milvus.client, "create_index", lambda n, *_, **__: create_index(n, index))
     monkeypatch.setattr(tables, "_SETUP_PATIENCE_S", 0)
 
     async def start():
@@ -73,6 +81,24 @@ async def test_a_refused_index_stops_the_start_with_its_cause(milvus, monkeypatc
 
     with pytest.raises(SetupError, match="efConstruction"):
         await until_available("start", start)
+
+
+def test_only_an_index_that_exists_already_is_passed_over(milvus, monkeypatch):
+    create_index = milvus.client.create_index
+
+    def raced(*arguments, **options):
+        create_index(*arguments, **options)
+        create_index(*arguments, **options)
+
+    monkeypatch.setattr(milvus.client, "create_index", raced)
+    assert tables.Table(milvus, f"t{uuid.uuid4().hex}", scoped=False).open(create=True)
+
+    def refused(*arguments, **options):
+        raise MilvusException(1100, "no such index type")
+
+    monkeypatch.setattr(milvus.client, "create_index", refused)
+    with pytest.raises(SetupError, match="no such index type"):
+        tables.Table(milvus, f"t{uuid.uuid4().hex}", scoped=False).open(create=True)
 
 
 def test_a_refused_write_is_no_outage(hot):

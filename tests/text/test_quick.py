@@ -4,8 +4,7 @@ import sys
 import numpy as np
 import pytest
 
-from memstream_workers.domain.packing import unit_rows
-from memstream_workers.text.quick import INDEX_DIM, quick_embedder
+from memstream_workers.text.quick import quick_embedder
 
 TEXTS = ["I moved to Porto.", "ERR_4012 in src/app.py", "仓库的备用钥匙 🔥", "kiln " * 5000 + "end"]
 
@@ -21,12 +20,6 @@ sys.stdout.buffer.write(model.embed({TEXTS!a}, norm=True).tobytes())
     theirs = np.frombuffer(output, np.float32).reshape(len(TEXTS), -1)
     assert quick_embedder().embed(TEXTS) == pytest.approx(theirs, abs=1e-3)
     assert "wordllama" not in sys.modules
-
-
-def test_index_vectors_are_the_first_dimensions():
-    full = quick_embedder().embed(TEXTS)
-    expected = unit_rows(full[:, :INDEX_DIM])
-    assert quick_embedder().index_vectors(TEXTS) == pytest.approx(expected, abs=1e-4)
 
 
 def test_blank_texts_give_zeros():

@@ -1,12 +1,10 @@
 """Each patch forces to disk something that Lite alone leaves in the page cache."""
 
 import os
-from contextlib import nullcontext
 
 import pytest
 from milvus_lite import CollectionSchema, DataType, FieldSchema, MilvusLite
 from milvus_lite.storage.manifest import Manifest
-from milvus_lite.storage.segment import Segment
 from milvus_lite.storage.wal import WAL
 
 from memstream_workers.stores.hot.lite import durability
@@ -65,21 +63,3 @@ def test_writes_are_synced_when_a_delete_follows_them(tmp_path, synced, patched)
         with_a_row(db).delete(["other"])
         (log,) = tmp_path.rglob("wal_data_*")
         assert (state(log) in synced) == patched
-
-
-@pytest.mark.parametrize("kept", [0, 0.5, 0.99])
-def test_an_index_file_that_a_crash_cut_short_is_rebuilt(tmp_path, monkeypatch, patched, kept):
-    monkeypatch.setattr(Segment, "build_or_load_index", Segment.build_or_load_index)
-    if patched:
-        durability.rebuild_torn_indexes()
-    with MilvusLite(str(tmp_path)) as db:
-        table = with_a_row(db)
-        table.flush()
-        table.create_index("vector", {"index_type": "FLAT", "metric_type": "IP"})
-        table.load()
-    (index,) = tmp_path.rglob("*.idx")
-    os.truncate(index, int(index.stat().st_size * kept))
-    outcome = nullcontext() if patched else pytest.raises((EOFError, ValueError))
-    with MilvusLite(str(tmp_path)) as db, outcome:
-        (table := db.get_collection("t")).load()
-        assert [hit["id"] for hit in table.search([[0.0, 1.0]], 1, "IP")[0]] == ["k"]

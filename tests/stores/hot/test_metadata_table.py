@@ -177,7 +177,7 @@ def test_writes_during_an_audit_are_counted_once(milvus, stored, caplog):
 def test_format_1s_scope_metadata_is_moved_and_counted_for_any_number_of_partitions(milvus):
     prefix, old = f"t{uuid.uuid4().hex}", scope_metas_of(40)
     table = Table(milvus, f"{prefix}_scopes", scoped=False)
-    table.open(dim=2)
+    table.open(create=True)
     table.upsert(Row(f"{key}-1", msgspec.json.encode(each).decode()) for key, each in old.items())
     hot = opened(milvus, prefix)
     assert (hot.metadata_table.select(), tallies(hot)) == (old, sums(old))

@@ -13,8 +13,6 @@ from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain.rows import Row
 from memstream_workers.stores.hot import columns, failures, paging, recent
 from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
-from support.deployment import eventually
-from support.stack import EXTERNAL
 
 pytestmark = pytest.mark.milvus
 
@@ -28,14 +26,8 @@ def milvus(stack):
 @pytest.fixture(scope="module")
 def table(milvus):
     table = Table(milvus, f"t{uuid.uuid4().hex}")
-    table.open(dim=2)
+    table.open(create=True)
     return table
-
-
-@pytest.fixture(autouse=True)
-def no_rest(monkeypatch):
-    """A busy machine may miss the deadline of `nearest`, which must then be asked again."""
-    monkeypatch.setattr("memstream_workers.stores.hot.milvus._NEAREST_REST_S", 0)
 
 
 @pytest.fixture
@@ -44,7 +36,7 @@ def key():
 
 
 def rows_of(key, count, body="text"):
-    return [Row(f"{key}m{n:05x}.1-1", f"head {n}", body, [1.0, n]) for n in range(count)]
+    return [Row(f"{key}m{n:05x}.1-1", f"head {n}", body) for n in range(count)]
 
 
 def keys_of(rows):
@@ -53,32 +45,13 @@ def keys_of(rows):
 
 def test_every_way_of_reading_finds_what_was_just_written(table, key):
     rows = [*rows_of(key, 10), Row.of(f"{key}mf.1", "long", "kiln " * 30_000)]
-    rows[-1].vector = [1.0, 99]
     table.upsert([*rows, *rows_of(uuid.uuid4().hex, 3, "kiln")])
     assert keys_of(table.get(keys_of(rows))) == keys_of(rows)
     found, torn = table.scan(key, bodies=True)
     assert ({row.key: row.body for row in found}, torn) == ({r.key: r.body for r in rows}, [])
-    eventually(lambda: table.nearest(key, [0.0, 1.0], 2) == [rows[-1].key, rows[-2].key])
     assert table.keys(key) == {row.key for row in rows}
     named = table.keys_named(key, ["m00003", "m0000", *(f"m{n}" for n in range(20)), "m00007"])
     assert sorted(named) == [rows[3].key, rows[7].key]
-
-
-@pytest.mark.skipif(EXTERNAL, reason="docker-compose's Milvus is not ours to pause")
-def test_nearest_gives_up_on_a_hung_milvus_and_then_rests(stack, milvus, table, key, monkeypatch):
-    table.upsert(rows := rows_of(key, 3))
-    eventually(lambda: table.nearest(key, [0.0, 1.0], 1) == [rows[-1].key])
-    # It is not yet open, as after an outage, and opening it would wait.
-    again = Table(milvus, table.name)
-    monkeypatch.setattr("memstream_workers.stores.hot.milvus.TIMEOUT_S", 600)
-    monkeypatch.setattr("memstream_workers.stores.hot.milvus._NEAREST_REST_S", 600)
-    stack.pause("milvus")
-    try:
-        assert again.nearest(key, [0.0, 1.0], 1) == []
-    finally:
-        stack.resume("milvus")
-    assert again.nearest(key, [0.0, 1.0], 1) == []
-    eventually(lambda: table.nearest(key, [0.0, 1.0], 1) == [rows[-1].key])
 
 
 def test_rows_that_were_written_again_are_read_once_and_go_with_one_delete(table, key, monkeypatch):
@@ -130,7 +103,7 @@ def test_a_writer_that_takes_a_scope_back_sees_what_another_did_to_it(stack, mil
 
 def test_a_write_that_failed_but_was_stored_is_seen(stack, table, key, monkeypatch):
     def timed_out(*arguments, **options):
-        columns.insert_columns(*arguments, **options)
+        columns.write_columns(*arguments, **options)
         raise MilvusException(grpc.StatusCode.DEADLINE_EXCEEDED, "too late")
 
     rows = rows_of(key, 3)
@@ -138,39 +111,38 @@ def test_a_write_that_failed_but_was_stored_is_seen(stack, table, key, monkeypat
         alone = Table(milvus, table.name)
         alone.upsert(rows)
         alone.delete(keys_of(rows))
-        monkeypatch.setattr("memstream_workers.stores.hot.milvus.insert_columns", timed_out)
+        monkeypatch.setattr("memstream_workers.stores.hot.milvus.write_columns", timed_out)
         with pytest.raises(Unavailable):
             alone.upsert(rows)
         assert keys_of(alone.scan(key, bodies=False)[0]) == keys_of(rows)
 
 
-def test_only_an_index_that_exists_already_is_passed_over(milvus, monkeypatch):
-    create_index = milvus.client.create_index
+def test_an_earlier_releases_index_is_dropped_and_its_rows_stay(milvus, key):
+    client, name = milvus.client, f"t{uuid.uuid4().hex}"
+    Table(milvus, name).open(create=True)
+    Table(milvus, name).upsert(rows := rows_of(key, 3))
+    client.release_collection(name)
+    for old in client.list_indexes(name):
+        client.drop_index(name, old)
+    hnsw = {"index_type": "HNSW", "params": {"M": 30, "efConstruction": 360}}
+    released = {"index_type": "FLAT"} if milvus.lite else hnsw
+    client.create_index(name, client.prepare_index_params("vector", metric_type="IP", **released))
+    client.load_collection(name)
 
-    def raced(*arguments, **options):
-        create_index(*arguments, **options)
-        create_index(*arguments, **options)
-
-    monkeypatch.setattr(milvus.client, "create_index", raced)
-    assert Table(milvus, f"t{uuid.uuid4().hex}", scoped=False).open(dim=2)
-
-    def refused(*arguments, **options):
-        raise MilvusException(1100, "no such index type")
-
-    monkeypatch.setattr(milvus.client, "create_index", refused)
-    with pytest.raises(SetupError, match="no such index type"):
-        Table(milvus, f"t{uuid.uuid4().hex}", scoped=False).open(dim=2)
+    assert keys_of(Table(milvus, name).scan(key, bodies=False)[0]) == keys_of(rows)
+    kinds = [client.describe_index(name, each)["index_type"] for each in client.list_indexes(name)]
+    assert kinds == ([] if milvus.lite else ["FLAT"])
 
 
 def test_many_may_create_one_table_at_once(milvus):
     name = f"t{uuid.uuid4().hex}"
     with ThreadPoolExecutor(4) as threads:
-        assert all(threads.map(lambda _: Table(milvus, name).open(dim=2), range(4)))
+        assert all(threads.map(lambda _: Table(milvus, name).open(create=True), range(4)))
 
 
 def test_a_collection_that_was_dropped_is_not_waited_for(milvus, key):
     table = Table(milvus, f"t{uuid.uuid4().hex}", scoped=False)
-    table.open(dim=2)
+    table.open(create=True)
     milvus.client.drop_collection(table.name)
     with pytest.raises((Unavailable, SetupError)):
         table.get([f"{key}-1"])

@@ -69,8 +69,6 @@ class Edit:
         self.position = 0
         """That of the record being applied."""
         self.rows: dict[str, Row] = {}
-        self.texts: dict[str, str] = {}
-        """By row key, what needs a quick vector."""
         self.deep: dict[str, tuple[Row, bytes]] = {}
         self.erased_through = 0
         self.collected_through = 0
@@ -99,7 +97,6 @@ class Edit:
             return False
         row = rows.memory_row(self.state.scope.key, header, content)
         self._write(row)
-        self.texts[row.key] = content.text
         self.state.offer_memory(Stored(header, row.key, content=content))
         self._sources_changed |= old is not None and (
             old.header.digest != header.digest or header.hidden > old.header.hidden

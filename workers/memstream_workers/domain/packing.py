@@ -68,6 +68,10 @@ def unpack(data: bytes) -> Vectors:
     return vectors if run == 1 else np.repeat(vectors, run, axis=0)[:count]
 
 
+def width_of(data: bytes) -> int:
+    return int(_HEAD.unpack_from(data)[2])
+
+
 def _run_length(count: int, dim: int) -> int:
     room = max(1, (_MAX_BYTES - _HEAD.size) // (4 + dim))
     return max(1, -(-count // room))

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
-from numpy.typing import ArrayLike
 
 from memstream_workers.domain.filters import Selector
 from memstream_workers.domain.identity import Scope, digest
@@ -33,7 +32,6 @@ class Row:
     meta: str
     """JSON: all that a reader needs but the text. Milvus has it in the column `head`."""
     body: str = ""
-    vector: ArrayLike | None = None
 
     @classmethod
     def of(cls, name: str, meta: str, body: str = "") -> "Row":
@@ -84,7 +82,7 @@ class Document(Struct, frozen=True):
 
 
 class Use(Struct, frozen=True, array_like=True):
-    """Amends a hot row's header, so that a read need not write its text and vector again."""
+    """Amends a hot row's header, so that a read need not write its text again."""
 
     key: str
     position: int

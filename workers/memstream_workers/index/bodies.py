@@ -36,9 +36,6 @@ class Storage(Protocol):
     def read(self, rows: Columns, wanted: Ints, *, deep: bool) -> list[PackedMemory]:
         """All of these rows, in order. It blocks, and raises if it cannot give them all."""
 
-    def nearest(self, kind: VectorKind, vector: Vectors, limit: int) -> list[str]:
-        """The keys of the hot memories that a vector index puts first. It may give none."""
-
 
 class Entry(NamedTuple):
     header: Header
@@ -51,7 +48,7 @@ class Bodies:
     """Without `storage`, every row must be given its body as it is added."""
 
     def __init__(self, rows: Columns, chunks: Columns, storage: Storage | None) -> None:
-        self._rows, self._chunks, self.storage = rows, chunks, storage
+        self._rows, self._chunks, self._storage = rows, chunks, storage
         self.room = sys.maxsize
         """Once the bodies take more bytes than this, the next fetch starts by dropping them."""
         self.clear()
@@ -77,8 +74,8 @@ class Bodies:
             self.clear()
             absent = self.absent(rows)
         for run in self.runs(absent, SEGMENT_ROWS):
-            assert self.storage is not None
-            found = self.storage.read(self._rows, run, deep=True)
+            assert self._storage is not None
+            found = self._storage.read(self._rows, run, deep=True)
             self.keep(run, found, analyse([memory.content for memory in found]))
 
     def scan(self, rows: Ints) -> Iterator[Memory]:
@@ -86,8 +83,8 @@ class Bodies:
         for run in self.runs(rows):
             found: dict[int, Entry | PackedMemory] = {}
             if len(absent := self.absent(run)):
-                assert self.storage is not None
-                read = self.storage.read(self._rows, absent, deep=False)
+                assert self._storage is not None
+                read = self._storage.read(self._rows, absent, deep=False)
                 found.update(zip(absent.tolist(), read, strict=True))
             bodies = [found.get(row) or self.entries[row] for row in run.tolist()]
             for body, source in zip(bodies, self._rows["source"][run].tolist(), strict=True):

@@ -72,7 +72,7 @@ class FirstStage:
         actors = named_actors(pool.actors, text)
         self._periods = periods(text, query.now, query.zone)
         days = [word for word in words(text) if _names_a_day(word)] if self._periods else []
-        terms, self.quick_vector = _topic_of(text, [*actors, *days])
+        terms, self._topic = _topic_of(text, [*actors, *days])
         self.keywords = Keywords(pool, terms)
         self.coverage = self.keywords.coverage()
         """The share of the `keywords` that each chunk holds."""
@@ -104,7 +104,7 @@ class FirstStage:
         self._by_keywords = KEYWORDS * _Scale(bm25, BM25_NOISE)(bm25) + ALL_KEYWORDS * held**2
         self._session_bm25 = self.keywords.session_scores()
         self._by_session = self._lean * SESSION * _session_scores(pool, self._session_bm25)
-        self._quick = self._deep = vectors.cosines(pool, "quick", self.quick_vector)
+        self._quick = self._deep = vectors.cosines(pool, "quick", self._topic)
         if query.deep is not None and self.refined.any():
             self._deep = vectors.cosines(pool, "deep", query.deep)
         quick, deep = pool.best_chunk(self._quick), pool.best_chunk(self._deep)
@@ -119,7 +119,7 @@ class FirstStage:
         """Score these memories and their neighbours again, with exact cosines for estimates."""
         pool, near = self._pool, self._pool.neighbours[:, places]
         chunks = pool.chunks_of(at := np.union1d(places, near[near >= 0]))
-        self._quick[chunks] = vectors.exact_cosines(pool, "quick", self.quick_vector, chunks)
+        self._quick[chunks] = vectors.exact_cosines(pool, "quick", self._topic, chunks)
         if self._query.deep is not None and self._deep is not self._quick:
             self._deep[chunks] = vectors.exact_cosines(pool, "deep", self._query.deep, chunks)
         signals = self._signals(at, *(pool.best_chunk(c)[at] for c in (self._quick, self._deep)))

@@ -20,14 +20,13 @@ from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.relevance import relevance_of
 from memstream_workers.ranking.rescoring import SIZE, WEIGHTS, Shortlist, Weights, brevity
 from memstream_workers.ranking.threads import Thread
-from memstream_workers.ranking.vectors import nearest_hot
 from memstream_workers.text.identifiers import exact_pattern, identifiers, is_lookup
 
 LONG_TEXT_CHARS = 2000
 """A hit on a longer text names its matching passage."""
 
-_CANDIDATES, _NEAREST_HOT = 128, 16
-"""Where cosines are estimates, this many of the best get exact ones, as do Milvus' nearest."""
+_CANDIDATES = 128
+"""Where cosines are estimates, this many of the best get exact ones."""
 _IN_PERIOD = 32
 """This many of the best from a period that the query names may be lifted."""
 _MOST_JUDGED = 1000
@@ -96,12 +95,11 @@ class Ranking:
     def _add_up(self, first: FirstStage, weights: Weights) -> None:
         pool, query, among = self.pool, self.query, self.wanted
         if not pool.is_exact:
-            self.admit(nearest := nearest_hot(pool, first.quick_vector, query.deep, _NEAREST_HOT))
             best = self._top(self.wanted, self._with_lead(first.total), self._candidates)
             best = np.r_[best, self._best_in_period(first, self.wanted, first.total)]
-            first.sharpen(np.r_[best, nearest])
+            first.sharpen(best)
             among = np.zeros(len(pool), bool)
-            among[best], among[nearest] = True, self.wanted[nearest]
+            among[best] = True
         listed = self._top(among, self._with_lead(first.total), SIZE)
         self._earned = earned = first.total.astype(np.float64)
         if len(listed) and brevity(first):

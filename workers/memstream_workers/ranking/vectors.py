@@ -5,7 +5,7 @@ import numpy as np
 from memstream_workers.domain.memory import Vectors
 from memstream_workers.domain.packing import unit_rows
 from memstream_workers.index import codes
-from memstream_workers.index.bodies import HOT, VectorKind
+from memstream_workers.index.bodies import VectorKind
 from memstream_workers.index.columns import Floats, Ints, Mask
 from memstream_workers.index.index import Index
 from memstream_workers.ranking.pool import Pool
@@ -48,21 +48,6 @@ def refined(pool: Pool, vector: Vectors | None) -> Mask:
     fits = [vector is not None and codes.fits(i.chunks["deep"], vector) for i in pool.indexes]
     comparable: Mask = pool.column("refined") & (all(fits) or np.array(fits)[pool.source])
     return comparable
-
-
-def nearest_hot(pool: Pool, quick: Vectors, deep: Vectors | None, limit: int) -> Ints:
-    """The hot memories that Milvus' vector indexes put first, by the best vector that each has."""
-    found = [np.zeros(0, np.intp)]
-    for number, index in enumerate(pool.indexes):
-        hot = index.rows["alive"] & (index.rows["source"] == HOT)
-        if (storage := index.bodies.storage) is not None:
-            keys, by_deep = [], hot & index.rows["refined"] & (deep is not None)
-            if deep is not None and by_deep.any():
-                keys += storage.nearest("deep", deep, limit)
-            if (hot & ~by_deep).any():
-                keys += storage.nearest("quick", quick, limit)
-            found.append(pool.places_of(number, keys))
-    return np.concatenate(found)
 
 
 def _loaded(pool: Pool, chunks: Ints) -> list[tuple[Index, Mask, Ints]]:

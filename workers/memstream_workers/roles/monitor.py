@@ -15,7 +15,6 @@ from memstream_workers.support.retry import every
 _BACKLOG_EVERY_S = 1
 _TOTALS_EVERY_S = 2
 _IDLE_TOTALS_S = 30
-_INDEX_EVERY_S = 30
 _PROBE_EVERY_S = 10
 
 
@@ -33,7 +32,6 @@ class Monitor:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(every(_BACKLOG_EVERY_S, "monitor", self.backlog))
             tasks.create_task(every(_TOTALS_EVERY_S, "totals", self.totals))
-            tasks.create_task(every(_INDEX_EVERY_S, "index", self.index))
             # An idle store would otherwise fail unseen.
             for ask in (self._hot.answer, self._cold.mark):
                 tasks.create_task(every(_PROBE_EVERY_S, "probe", partial(asyncio.to_thread, ask)))
@@ -76,12 +74,6 @@ class Monitor:
             selections.UNDREAMT, "undreamt", lambda each: undreamt(each).since
         )
         self._first_undreamt = undreamt(waiting[0]).since if waiting else None
-
-    async def index(self) -> None:
-        def count() -> int:
-            return sum(table.unindexed_rows() for table in self._hot.tables())
-
-        metrics.UNINDEXED_ROWS.set(await asyncio.to_thread(count))
 
 
 def _age_s(since: float | None) -> float:

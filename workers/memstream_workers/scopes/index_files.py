@@ -38,7 +38,7 @@ def row_keys(scope_key: str, file: IndexFile) -> list[str]:
 
 def deep_rows(hot: HotStore, scope_key: str) -> dict[Version, str]:
     """The keys of a scope's rows of deep vectors, by what they are the vectors of."""
-    keys = hot.deep.keys(scope_key) if hot.model is not None and hot.deep.open() else ()
+    keys = hot.deep.keys(scope_key) if hot.has_deep() else ()
     return {rows.parse_key(key)[1:]: key for key in keys}
 
 

@@ -77,7 +77,7 @@ class IndexedView:
         self._note_uses(row.key for row in found if row.key[32] == USE)
         self._take(found)
         self._read_segments()
-        if self._has_deep_rows():
+        if hot.has_deep():
             found, _ = hot.deep.scan_scopes([self._key], bodies=True, since=since)
             self.index.refine(vectors_of(found))
 
@@ -103,7 +103,7 @@ class IndexedView:
         self._stored.clear()
         searched = index.rows["alive"] & (index.rows["layer"] != UNSEARCHED)
         unrefined = np.flatnonzero(searched & ~index.rows["refined"])
-        if len(unrefined) and self._has_deep_rows():
+        if len(unrefined) and hot.has_deep():
             known = index_files.deep_rows(hot, self._key)
             self._refine(filter(None, map(known.get, index.versions(unrefined) if known else ())))
 
@@ -119,7 +119,7 @@ class IndexedView:
         self._read_segments(retry=False)
         if USE in by_type:
             self._amend(self._store.hot.rows.get(by_type[USE], bodies=False))
-        if DEEP in by_type and self._has_deep_rows():
+        if DEEP in by_type and self._store.hot.has_deep():
             self._refine(by_type[DEEP])
         return self._accounts_for(missing) and not self.index.is_worn
 
@@ -161,9 +161,6 @@ class IndexedView:
         self.index.derived.clear()
         self._warmed_rows = 0
         return self.nbytes
-
-    def _has_deep_rows(self) -> bool:
-        return self._store.hot.model is not None and self._store.hot.deep.open()
 
     def _note_uses(self, keys: Iterable[str]) -> None:
         for _, key, position in map(rows.parse_key, keys):

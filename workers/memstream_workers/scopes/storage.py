@@ -7,16 +7,14 @@ from more_itertools import map_reduce
 
 from memstream.errors import Unavailable
 from memstream_workers.domain import rows
-from memstream_workers.domain.memory import PackedMemory, Vectors
-from memstream_workers.domain.packing import unit_rows
+from memstream_workers.domain.memory import PackedMemory
 from memstream_workers.domain.rows import DEEP, MEMORY, USE, Row
-from memstream_workers.index.bodies import HOT, VectorKind
+from memstream_workers.index.bodies import HOT
 from memstream_workers.index.columns import Columns, Ints
 from memstream_workers.index.segment import keys_of
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import Damaged, Reader
 from memstream_workers.support.turns import give_way
-from memstream_workers.text.quick import INDEX_DIM
 
 Version = tuple[str, int]
 """A memory's key, and one of its versions."""
@@ -93,12 +91,6 @@ class ScopeStorage:
         if len(found) < len(wanted):
             raise Lost
         return found
-
-    def nearest(self, kind: VectorKind, vector: Vectors, limit: int) -> list[str]:
-        table = self._store.hot.deep if kind == "deep" else self._store.hot.rows
-        vector = vector if kind == "deep" else unit_rows(vector[None, :INDEX_DIM])[0]
-        found = table.nearest(self._scope_key, vector.tolist(), limit) if table.is_indexed else []
-        return [key.name for key in map(rows.parse_key, found) if key.type in (MEMORY, DEEP)]
 
     def _keys(self, table: Columns, kind: str, at: Ints, position: str, parts: str) -> list[str]:
         """These rows' keys in Milvus, given the columns that hold their positions and parts."""

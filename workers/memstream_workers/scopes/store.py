@@ -9,7 +9,6 @@ from memstream.errors import Unavailable
 from memstream_workers.domain import rows
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Memory, PackedMemory
-from memstream_workers.domain.packing import unpack
 from memstream_workers.domain.rows import Row
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.stores.cold.segments import ColdStore, Damaged
@@ -35,8 +34,7 @@ class Store:
     ) -> dict[Scope, ScopeState]:
         """Load several scopes with as few reads as one takes. `since` is a `HotStore.moment`."""
         hot, states = self.hot, {scope.key: ScopeState(scope) for scope in scopes}
-        has_deep = hot.model is not None and hot.deep.open()
-        for table in (hot.rows, hot.deep) if has_deep else (hot.rows,):
+        for table in (hot.rows, hot.deep) if hot.has_deep() else (hot.rows,):
             found, torn = table.scan_scopes(states, bodies=bodies, since=since)
             for key, own in map_reduce(found, lambda row: row.key[:32]).items():
                 self._offer(states[key], own, bodies)
@@ -134,20 +132,10 @@ class Store:
             if (key := stored.header.key) in contents
         ]
 
-    def memories(
-        self,
-        scope: Scope,
-        wanted: Sequence[Stored],
-        *,
-        deep: bool = False,
-        damaged: dict[str, str] | None = None,
-    ) -> list[Memory]:
-        """As `read`, with the vectors unpacked."""
+    def memories(self, scope: Scope, wanted: Sequence[Stored]) -> list[Memory]:
+        """As `read`, without vectors."""
         tiers = {stored.header.key: stored.tier for stored in wanted}
-        return [
-            Memory(header, content, unpack(packed) if deep and packed else None, tiers[header.key])
-            for header, content, packed in self.read(scope, wanted, deep=deep, damaged=damaged)
-        ]
+        return [Memory(h, c, None, tiers[h.key]) for h, c, _ in self.read(scope, wanted)]
 
 
 def superseded(state: ScopeState, key: rows.RowKey) -> bool:

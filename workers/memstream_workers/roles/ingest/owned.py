@@ -19,14 +19,12 @@ from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.deadlines import Deadlines
 from memstream_workers.scopes.cache import state_bytes
 from memstream_workers.scopes.store import Store
-from memstream_workers.text.quick import INDEX_DIM
 
 HUGE = 5000
 """From this many memories on, loading a scope or going through it would delay its neighbours."""
 _MAX_BYTES = 256 << 20
 _RETRY_PARTIAL_S = 30
 _SMALL_DOCUMENT_BYTES = 512
-_QUICK_BYTES = 4 * INDEX_DIM
 
 
 @dataclass(slots=True)
@@ -82,7 +80,7 @@ class OwnedScope:
             unrefined=len(state.unrefined),
             model=model,
             chars=totals.chars,
-            hot_bytes=totals.hot_chars + (totals.hot + totals.notes) * _QUICK_BYTES,
+            hot_bytes=totals.hot_chars,
             cold_bytes=sum(listing.size for listing in segments),
             last_episode=state.last_episode,
             last_accepted=state.last_accepted,

@@ -13,7 +13,6 @@ from memstream_workers.apply.table import HANDLERS
 from memstream_workers.domain import rows
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change, Growth, LogEntry
-from memstream_workers.domain.packing import unit_rows, unpack
 from memstream_workers.domain.positions import Progress
 from memstream_workers.domain.records import Events, Record, Refined
 from memstream_workers.domain.state import ScopeState
@@ -22,7 +21,6 @@ from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import Damaged, TooNew
 from memstream_workers.support import metrics
 from memstream_workers.support.faults import is_fault
-from memstream_workers.text.quick import quick_embedder
 
 logger = logging.getLogger(__name__)
 
@@ -142,23 +140,12 @@ class Writer:
     def _commit(self, applied: Sequence[tuple[OwnedScope, Edit]]) -> None:
         hot = self._store.hot
         owned_scopes, edits = [owned for owned, _ in applied], [edit for _, edit in applied]
-        texts = [
-            (row, e.texts[key]) for e in edits for key, row in e.rows.items() if key in e.texts
-        ]
-        quick = quick_embedder().index_vectors([text for _, text in texts])
-        for (row, _), vector in zip(texts, quick, strict=True):
-            row.vector = vector
-        deep = [pair for edit in edits for pair in edit.deep.values()]
-        for row, packed in deep:
-            row.vector = unit_rows(unpack(packed).mean(axis=0, keepdims=True))[0]
         garbage = [key for edit in edits for key in edit.state.garbage]
 
         with metrics.WRITE_LATENCY.labels("upsert").time():
             # New rows before deletes: a crash in between leaves a duplicate, never a hole.
             hot.rows.upsert(row for edit in edits for row in edit.rows.values())
-            if deep:
-                hot.deep.open(dim=unpack(deep[0][1]).shape[1])
-                hot.deep.upsert(row for row, _ in deep)
+            hot.put_deep([pair for edit in edits for pair in edit.deep.values()])
             hot.rows.delete(key for key in garbage if key[32] != rows.DEEP)
             stale_vectors = [key for key in garbage if key[32] == rows.DEEP]
             if stale_vectors and hot.deep.open():

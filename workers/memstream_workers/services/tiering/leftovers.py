@@ -46,7 +46,7 @@ def find_leftovers(store: Store, scope_key: str) -> Leftovers:
             case rows.SEGMENT:
                 state.offer_listing(row.key, rows.read_listing(row.meta))
     deep = []
-    if state.forgotten and hot.model is not None and hot.deep.open():
+    if state.forgotten and hot.has_deep():
         for row in hot.deep.scan(scope_key, bodies=False)[0]:
             _, key, version = rows.parse_key(row.key)
             if key in state.forgotten and version <= state.forgotten[key].position:
@@ -74,7 +74,7 @@ def has_rows_of(store: Store, scope_key: str, forgotten: Forgotten) -> bool:
     """Blocks. Whether Milvus still holds a row or a vector of any of these memories."""
     hot = store.hot
     found = hot.rows.keys_named(scope_key, (rows.MEMORY + key for key in forgotten))
-    if hot.model is not None and hot.deep.open():
+    if hot.has_deep():
         found += hot.deep.keys_named(scope_key, (rows.DEEP + key for key in forgotten))
     return any(key.position <= forgotten[key.name] for key in map(rows.parse_key, found))
 

@@ -1,46 +1,47 @@
-"""Inserting by column. pymilvus' own packing, a value at a time, took a quarter of ingest's CPU."""
+"""Writing by column. pymilvus' own packing, a value at a time, took a quarter of ingest's CPU."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
 
-import numpy as np
-from google.protobuf.wrappers_pb2 import BytesValue
 from pymilvus import DataType, MilvusClient
 from pymilvus.grpc_gen import milvus_pb2
 
-_TEXTS = ("pk", "scope", "head", "body")
+from memstream_workers.domain.rows import Row
+from memstream_workers.stores.hot.layout import TIMEOUT_S
+
+Numbers = Mapping[str, Mapping[str, int]]
+"""The values of a table's further columns, by the rows' keys and then by the columns' names."""
 
 
-def insert_columns(
+def write_columns(
     client: MilvusClient,
     name: str,
-    parts: Sequence[dict[str, Any]],
+    partition: str,
+    parts: Sequence[Row],
+    numbers: Numbers,
     *,
-    numbers: Sequence[str] = (),
-    partition_name: str,
-    timeout: float,
+    dim: int,
+    upsert: bool,
 ) -> None:
-    """As `client.insert`, for what `parts.split` gives."""
-    request = milvus_pb2.InsertRequest(
-        collection_name=name, partition_name=partition_name, num_rows=len(parts)
-    )
-    for field in _TEXTS:
+    """As `client.insert` or `client.upsert`. The vectors are zeros, `dim` for each part."""
+    kind = milvus_pb2.UpsertRequest if upsert else milvus_pb2.InsertRequest
+    request = kind(collection_name=name, partition_name=partition, num_rows=len(parts))
+    texts = {
+        "pk": [part.key for part in parts],
+        "scope": [part.key[:32] for part in parts],
+        "head": [part.meta for part in parts],
+        "body": [part.body for part in parts],
+    }
+    for field, values in texts.items():
         column = request.fields_data.add(field_name=field, type=DataType.VARCHAR)
-        column.scalars.string_data.data.extend([part[field] for part in parts])
+        column.scalars.string_data.data.extend(values)
     vectors = request.fields_data.add(field_name="vector", type=DataType.FLOAT_VECTOR).vectors
-    values = np.array([part["vector"] for part in parts], "<f4")
-    vectors.dim = values.shape[1]
-    # On the wire, a message of packed floats is one of bytes.
-    vectors.float_vector.ParseFromString(BytesValue(value=values.tobytes()).SerializeToString())
-    for field in numbers:
+    vectors.dim = dim
+    vectors.float_vector.data.extend([0.0] * dim * len(parts))
+    for field in numbers.get(parts[0].key, ()):
         column = request.fields_data.add(field_name=field, type=DataType.INT64)
-        column.scalars.long_data.data.extend([part[field] for part in parts])
+        column.scalars.long_data.data.extend([numbers[part.key][field] for part in parts])
+    connection, context = client._get_connection(), client._generate_call_context()
+    send = connection.upsert if upsert else connection.batch_insert
+    given = {"upsert_param" if upsert else "insert_param": request}
     # Without a schema pymilvus would fetch one, though it has no use for it here.
-    client._get_connection().batch_insert(
-        name,
-        [],
-        insert_param=request,
-        schema={"fields": []},
-        timeout=timeout,
-        context=client._generate_call_context(),
-    )
+    send(name, [], schema={"fields": []}, timeout=TIMEOUT_S, context=context, **given)

@@ -3,42 +3,29 @@
 Every call blocks. It raises Unavailable if Milvus does not answer, and SetupError if it refuses.
 """
 
-import math
-import time
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
-import numpy as np
 from more_itertools import chunked, constrained_batches, map_reduce
 from pymilvus import MilvusClient
 
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain.rows import Row
 from memstream_workers.stores.hot import layout, paging
-from memstream_workers.stores.hot.columns import insert_columns
+from memstream_workers.stores.hot.columns import Numbers, write_columns
 from memstream_workers.stores.hot.failures import Failures, checking_credentials
 from memstream_workers.stores.hot.layout import SLOW_TIMEOUT_S, TIMEOUT_S
 from memstream_workers.stores.hot.lite.process import OWN_BUCKETS, SPREADS, SYNCED
-from memstream_workers.stores.hot.parts import (
-    Part,
-    chars_of,
-    join,
-    literals,
-    named,
-    part_keys,
-    split,
-)
+from memstream_workers.stores.hot.parts import Part, join, literals, named, part_keys, split
 from memstream_workers.stores.hot.recent import Recent, Writes
-from memstream_workers.support.faults import Rejected
 
 _CALL_KEYS, _CALL_NAMES = 1000, 10
 _CALL_ROWS = 4096
 _CALL_CHARS = 8_000_000
 _SETUP_PATIENCE_S = 10
-_NEAREST_S, _NEAREST_REST_S = 0.25, 30
 _NO_WAIT = 1
 """The moment, in Milvus' time, that every reader has reached."""
 OWN = -1
@@ -110,23 +97,23 @@ class Table:
         self._lite = milvus.lite
         self._scoped = scoped
         self._dim = 0
-        self._nearest_rests_until = 0.0
+        """Of the unused vectors, once it is open. Earlier releases made wider columns."""
 
-    def open(self, dim: int | None = None) -> bool:
-        """Load the collection, creating it if `dim` is given. False if it is not there."""
+    def open(self, *, create: bool = False) -> bool:
+        """Load the collection. False if it is not there, and is not to be created."""
         if self._dim:
             return True
         client, name = self._client, self.name
         with self._milvus.translated(f"create {name}", _SETUP_PATIENCE_S):
             if not client.has_collection(name, timeout=TIMEOUT_S):
-                if dim is None:
+                if not create:
                     return False
                 keyed = self._scoped and not self._lite
-                layout.create(client, name, dim, keyed=keyed, numbers=self._numbers)
+                layout.create(client, name, keyed=keyed, numbers=self._numbers)
             if self._lite and self._scoped:
                 layout.add_buckets(client, name)
-            # Lite's filtered HNSW misses most true neighbours. An unscoped table has no vectors.
-            layout.add_index(client, name, flat=self._lite or not self._scoped)
+            # A server loads no collection without an index. A flat one needs no building.
+            layout.set_index(client, name, None if self._lite else "FLAT")
         with self._milvus.translated(f"load {name}"):
             client.load_collection(name, timeout=SLOW_TIMEOUT_S)
             fields = client.describe_collection(name, timeout=TIMEOUT_S)["fields"]
@@ -158,33 +145,20 @@ class Table:
             return self._milvus.recent[self.name].of(scope_keys)
         return since, {}
 
-    def upsert(
-        self, rows: Iterable[Row], numbers: Mapping[str, Mapping[str, int]] | None = None
-    ) -> None:
-        """A scope's rows are written in the order given. `numbers` are by the rows' keys."""
-        # A row that never changes needs no upsert, and Milvus 2.3's would put it where no filter
-        # on the partition key finds it. On Lite an insert replaces, and is much quicker.
-        inserts = self._scoped or self._lite
-        insert = partial(insert_columns, self._client, numbers=self._numbers)
-        write = insert if inserts else self._client.upsert
-        spreads = self._scoped and SPREADS in self._milvus.version
+    def upsert(self, rows: Iterable[Row], numbers: Numbers | None = None) -> None:
+        """A scope's rows are written in the order given."""
         if not (rows := list(rows)):
             return
+        # A row that never changes needs no upsert, and Milvus 2.3's would put it where no filter
+        # on the partition key finds it. On Lite an insert replaces, and is much quicker.
+        upsert = not (self._scoped or self._lite)
+        spreads = self._scoped and SPREADS in self._milvus.version
+        buckets = map_reduce(split(rows), lambda p: OWN_BUCKETS if spreads else self._bucket(p.key))
         with self._writing({row.key: row for row in rows}), self._call("write"):
-            # Lite's own refusal cannot be told from an outage, and would be tried for ever.
-            if any(row.vector is not None and np.size(row.vector) != self._dim for row in rows):
-                raise Rejected(f"{self.name} takes only vectors of {self._dim} dimensions")
-            zero = [0.0] * self._dim
-            buckets: dict[str, list[Part]] = {}
-            for row in rows:
-                parts = split(row, zero)
-                if numbers:
-                    parts = ({**part, **numbers[row.key]} for part in parts)
-                bucket = OWN_BUCKETS if spreads else self._bucket(row.key)
-                buckets.setdefault(bucket, []).extend(parts)
+            write = partial(write_columns, self._client, self.name, dim=self._dim, upsert=upsert)
             for bucket, own in buckets.items():
-                for call in constrained_batches(own, _CALL_CHARS, _CALL_ROWS, chars_of):
-                    write(self.name, list(call), partition_name=bucket, timeout=TIMEOUT_S)
+                for call in constrained_batches(own, _CALL_CHARS, _CALL_ROWS, _chars):
+                    write(bucket, call, numbers or {})
 
     def delete(self, keys: Iterable[str]) -> None:
         for bucket, some in map_reduce(keys, self._bucket).items():
@@ -277,36 +251,6 @@ class Table:
     def _parts(self, query: paging.Query, where: str, bodies: bool) -> Iterator[Part]:
         return paging.matching(query, where, _fields(bodies), lite=self._lite)
 
-    @property
-    def is_indexed(self) -> bool:
-        """Lite's `nearest` walks every row in Python, and other scopes wait meanwhile."""
-        return not self._lite
-
-    def nearest(self, scope_key: str, vector: Sequence[float], limit: int) -> list[str]:
-        """The keys of a scope's rows with the greatest inner product. It may miss the newest.
-
-        A search can do without them. So this gives none if Milvus is slow or down, and then does
-        not ask again for a while.
-        """
-        if time.monotonic() < self._nearest_rests_until:
-            return []
-        options = _reading(_NO_WAIT, self._bucket(scope_key)) | {"timeout": _NEAREST_S}
-        try:
-            # Not through `_call`, which may first wait for the collection to be loaded again.
-            with self._milvus.translated(f"search {self.name}", patience_s=math.inf):
-                (hits,) = self._client.search(
-                    self.name,
-                    [list(vector)],
-                    anns_field="vector",
-                    filter=_of([scope_key]),
-                    limit=limit,
-                    **options,
-                )
-        except Unavailable:
-            self._nearest_rests_until = time.monotonic() + _NEAREST_REST_S
-            return []
-        return [hit.id for hit in hits if "#" not in hit.id]
-
     def flush(self) -> None:
         """Make every write so far survive a power cut. A Milvus server's already do."""
         if self._lite:
@@ -327,16 +271,13 @@ class Table:
                 self._client.flush(self.name, timeout=SLOW_TIMEOUT_S)
                 self._client.compact(self.name, timeout=SLOW_TIMEOUT_S)
 
-    def unindexed_rows(self) -> int:
-        if self._lite:
-            return 0
-        with self._call("describe"):
-            index = self._client.describe_index(self.name, "vector", timeout=TIMEOUT_S)
-        return int(index.get("pending_index_rows", 0))
-
 
 def _of(scope_keys: Iterable[str]) -> str:
     return f"scope in {literals(scope_keys)}"
+
+
+def _chars(row: Row) -> int:
+    return len(row.meta) + len(row.body)
 
 
 def _kept(writes: Writes, bodies: bool) -> list[Row]:

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memstream_workers.domain.rows import MAX_VARCHAR_BYTES, PART_CHARS, Row, parts_of
+from memstream_workers.domain.rows import PART_CHARS, Row, parts_of
 
 Part = dict[str, Any]
+"""As Milvus returns it: its `pk`, and its `head` and `body` if those were asked for."""
 
 _SAFE = re.compile(r"[0-9a-z.#-]+")
 
@@ -30,22 +31,18 @@ def chars_of(part: Part) -> int:
 
 
 def part_keys(key: str) -> list[str]:
-    if key.endswith("-1"):
-        return [key]
     return [key, *(f"{key}#{n}" for n in range(1, parts_of(key)))]
 
 
-def split(row: Row, zero: list[float]) -> Iterator[Part]:
-    pks = part_keys(row.key)
-    size = PART_CHARS if len(pks) > 1 else MAX_VARCHAR_BYTES
-    for n, pk in enumerate(pks):
-        yield {
-            "pk": pk,
-            "scope": pk[:32],
-            "head": row.meta[n * size : (n + 1) * size],
-            "body": row.body[n * size : (n + 1) * size],
-            "vector": zero if n or row.vector is None else row.vector,
-        }
+def split(rows: Iterable[Row]) -> Iterator[Row]:
+    """Each part is written like a row of its own."""
+    for row in rows:
+        if row.key.endswith("-1"):
+            yield row
+            continue
+        for n, pk in enumerate(part_keys(row.key)):
+            at = slice(n * PART_CHARS, (n + 1) * PART_CHARS)
+            yield Row(pk, row.meta[at], row.body[at])
 
 
 def join(parts: Iterable[Part]) -> tuple[list[Row], list[str]]:

@@ -37,7 +37,7 @@ class Recent:
         with self._lock:
             for key, row in writes.items():
                 self._older.get(key[:32], {}).pop(key, None)
-                self._newer[key[:32]][key] = row and Row(key, row.meta, row.body)
+                self._newer[key[:32]][key] = row
             self._turn()
 
     def of(self, scope_keys: Collection[str] | None) -> tuple[int, Writes]:

@@ -1,6 +1,6 @@
 """The hot tier: memstream's collections in one Milvus."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
 from more_itertools import chunked
@@ -9,13 +9,14 @@ from memstream_workers.domain import rows
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
+from memstream_workers.domain.packing import width_of
 from memstream_workers.domain.rows import Row, ScopeMetadata
 from memstream_workers.stores.hot.bookkeeping import Bookkeeper
 from memstream_workers.stores.hot.metadata_table import MetadataTable, read_scope_metas
 from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
-from memstream_workers.text.quick import INDEX_DIM
+from memstream_workers.support.faults import Rejected
 
-_KEYS = _FORMAT_KEY, _MARK_KEY, _ARRANGED_KEY = "format-1", "identity-1", "partitions-1"
+_FORMAT_KEY, _MARK_KEY, _ARRANGED_KEY = "format-1", "identity-1", "partitions-1"
 _MOVED_AT_ONCE = 1000
 
 
@@ -33,22 +34,26 @@ class HotStore:
         # A collection for each model, so that the vectors of two are never compared.
         self._deep_prefix = f"{prefix}_deep_"
         self.deep = Table(milvus, self._deep_prefix + digest((model or "").encode(), 8))
+        self._deep_width: int | None = None
 
     def flush(self) -> None:
         for table in self.tables():
             table.flush()
 
     def open(self) -> None:
-        self._about.open(dim=2)
+        self._about.open(create=True)
         if (stored := self.stored_format()) is None:
             self._about.upsert([Row(_FORMAT_KEY, str(rows.FORMAT))])
         else:
             check_format("the store in Milvus", stored, rows.FORMAT)
-        self.rows.open(INDEX_DIM)
-        self.metadata_table.table.open(dim=2)
+        self.rows.open(create=True)
+        self.metadata_table.table.open(create=True)
 
     def stored_format(self) -> int | None:
-        stored = self._about.get([_FORMAT_KEY], bodies=False)
+        return self._number(_FORMAT_KEY)
+
+    def _number(self, key: str) -> int | None:
+        stored = self._about.get([key], bodies=False)
         return int(stored[0].meta) if stored else None
 
     def _raise_format(self) -> None:
@@ -65,6 +70,22 @@ class HotStore:
         self._raise_format()
         self._about.upsert([Row(_MARK_KEY, msgspec.json.encode(mark).decode())])
         self._about.flush()
+
+    def has_deep(self) -> bool:
+        """Whether there is a deep model, and it has a collection yet."""
+        return self.model is not None and self.deep.open()
+
+    def put_deep(self, deep: Collection[tuple[Row, bytes]]) -> None:
+        """Each row comes with its packed vectors. A model's first vectors fix its width."""
+        if widths := {width_of(packed) for _, packed in deep}:
+            key = f"width-{self.deep.name[-16:]}-1"
+            width = self._deep_width = self._deep_width or self._number(key)
+            if widths != {width or min(widths)}:
+                raise Rejected(f"{self.deep.name} takes only vectors of one width")
+            if width is None:
+                self._about.upsert([Row(key, str(min(widths)))])
+            self.deep.open(create=True)
+            self.deep.upsert(row for row, _ in deep)
 
     def answer(self) -> None:
         """Returns if Milvus serves reads."""
@@ -87,8 +108,7 @@ class HotStore:
 
     def arranged_for(self) -> int | None:
         """The number of log partitions that the accounts are kept for, once it is set."""
-        stored = self._about.get([_ARRANGED_KEY], bodies=False)
-        return int(stored[0].meta) if stored else None
+        return self._number(_ARRANGED_KEY)
 
     def _partitions(self) -> int:
         return self.arranged_for() or 1
@@ -122,7 +142,7 @@ class HotStore:
 
     def _unmoved(self) -> dict[str, ScopeMetadata]:
         stored = self._about.scan(None, bodies=False)[0]
-        return read_scope_metas(row for row in stored if row.key not in _KEYS)
+        return read_scope_metas(row for row in stored if row.key[32:] == "-1")
 
     def moment(self, *, as_writer: bool = False) -> int:
         """What to read `since`, to see every finished write. A scope's writer seldom waits."""

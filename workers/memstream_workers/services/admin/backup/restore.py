@@ -88,7 +88,7 @@ class Restoring:
         if packed is None or self._model is None or len(packed) > _MAX_VECTOR_BYTES:
             return None
         vectors = unpack(packed)
-        # Milvus would refuse a wrong size or a NaN for ever, and so stall the partition.
+        # Ingest would refuse a wrong width, with the whole record. Packing takes out any NaN.
         return pack(vectors) if vectors.shape[1] == self._model.dim else None
 
     def _in_records(self, scope: Scope, parts: Iterable[Part]) -> Iterator[Restore]:

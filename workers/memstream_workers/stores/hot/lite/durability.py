@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from milvus_lite.storage.manifest import Manifest
-from milvus_lite.storage.segment import Segment
 from milvus_lite.storage.wal import WAL
 
 from memstream_workers.support.files import sync
@@ -31,21 +30,6 @@ def sync_files_before_manifests() -> None:
         save(manifest)
 
     Manifest.save = save_synced
-
-
-def rebuild_torn_indexes() -> None:
-    """A crash in mid-write leaves an index file for which Lite would never load its collection."""
-    load = Segment.build_or_load_index
-
-    def load_or_rebuild(segment: Any, spec: Any, index_dir: str) -> None:
-        try:
-            load(segment, spec, index_dir)
-        except (EOFError, ValueError):
-            path = segment.index_file_path(index_dir, spec.index_type, spec.field_name)
-            Path(path).unlink(missing_ok=True)
-            load(segment, spec, index_dir)
-
-    Segment.build_or_load_index = load_or_rebuild
 
 
 def sync_every_write() -> None:

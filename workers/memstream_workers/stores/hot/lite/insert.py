@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from google.protobuf.wrappers_pb2 import BytesValue
 from milvus_lite.engine.operation import InsertOp
 
 from memstream_workers.stores.hot.layout import bucket_of
@@ -35,8 +34,7 @@ def insert(collection: Any, request: Any) -> None:
     count, first = request.num_rows, collection._next_seq
     columns = {column.field_name: list(column.scalars.string_data.data) for column in texts}
     columns |= {column.field_name: list(column.scalars.long_data.data) for column in numbers}
-    packed = BytesValue.FromString(vectors.vectors.float_vector.SerializeToString())
-    values = np.frombuffer(packed.value, "<f4")
+    values = np.array(vectors.vectors.float_vector.data, np.float32)
     partitions = [request.partition_name] * count
     if request.partition_name == OWN_BUCKETS:
         partitions = list(map(cache(bucket_of), columns["scope"]))

@@ -28,8 +28,7 @@ NAMES = {
     "storage.memtable:MemTable": """
         apply_insert flush _data_schema _delete_index _insert_batches _insert_bytes _lock _pk_index
         _pk_name""",
-    "storage.segment:Segment": """
-        build_or_load_index index_file_path load partition pk_to_row seqs table""",
+    "storage.segment:Segment": "load partition pk_to_row seqs table",
     "storage.wal:WAL": "write_delete _data_sink _sync_mode",
 }
 

@@ -76,11 +76,10 @@ def _patch(*, child: bool) -> None:
     engine.Collection.query, engine.Collection.get = query.query, query.get
     records._build_field_data = query.field_data
     engine.Collection._bg_compact_and_index = compaction.merge_files
-    # Every search walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
+    # Every read walks the unflushed rows, and flushing the default 128 MB blocks for seconds.
     if "MILVUS_LITE_MEMTABLE_MEMORY_LIMIT_BYTES" not in os.environ:
         engine.MEMTABLE_MEMORY_LIMIT = _MEMTABLE_BYTES
     durability.sync_files_before_manifests()
-    durability.rebuild_torn_indexes()
     if child:
         # The only client is `Table`, and Arrow still checks its types and dimensions.
         engine.validate_record = lambda *_, **__: None
