@@ -47,7 +47,9 @@ _PANELS: Panels = {
     "Keep": [notes.dream, notes.categories, *lifecycle.COMMANDS],
     "Operate": [operating.status, operating.dlq],
 }
-_OF_THE_SERVER = "serve worker milvus-lite demo eval export restore doctor recover topics keys"
+_OF_THE_SERVER = (
+    "serve worker milvus-lite demo eval export restore doctor recover topics preview keys"
+)
 
 
 def build(more: Panels) -> typer.Typer:

@@ -187,6 +187,15 @@ def _repeats(origin: Origin, seen: Origin) -> bool:
 
 
 def forget(edit: Edit, record: Forget) -> None:
+    if record.origin is not None:
+        named = [known for key in record.keys or () if (known := edit.state.forgotten.get(key))]
+        # Applied a second time, or after a later forget, it would take what was written since.
+        covering = (*named, *edit.state.rules.of(record.tags))
+        if any(_sent_before(record.origin, known) for known in covering):
+            return
+        # Only a key's latest tombstone counts, so it must keep out what the one before did.
+        for known in named:
+            record = replace(record, source_ends=known.source_ends | record.source_ends)
     if record.keys is not None:
         edit.remove(
             record.keys, source_ends=record.source_ends, at=record.at, request=record.request

@@ -73,6 +73,11 @@ class Forget(Record, frozen=True):
     """Also forgets what this selects. Tags alone match only metadata that is spelt the same."""
     request: str = ""
     """A random name, which its tombstone keeps."""
+    origin: Origin | None = None
+    """The record of a source topic that asked for it, which intake may forward again."""
+
+
+Forwarded = tuple[Scope, Accepted | Forget]
 
 
 class Revise(Record, frozen=True):
@@ -311,11 +316,19 @@ def decode(data: bytes) -> Record:
         raise InvalidInput(f"not a log record: {error}") from None
 
 
-def pack_events(events: Iterable[Addressed], at: float, *, live: bool = True) -> Iterator[Events]:
-    """Group events into as few records as fit, keeping each scope's order."""
-    groups: dict[Scope, list[Accepted]] = {}
-    for scope, event in events:
-        groups.setdefault(scope, []).append(event)
-    for scope, own in groups.items():
+def pack_events(events: Iterable[Forwarded], at: float, *, live: bool = True) -> Iterator[Record]:
+    """Group events into as few records as fit, keeping each scope's order. A forget stays whole."""
+
+    def packed(scope: Scope, own: list[Accepted]) -> Iterator[Events]:
         for run in constrained_batches(own, _TARGET_BYTES, MAX_EVENTS, encoded_size, strict=False):
             yield Events.of(scope, at, events=list(run), live=live)
+
+    groups: dict[Scope, list[Accepted]] = {}
+    for scope, event in events:
+        if isinstance(event, Forget):
+            yield from packed(scope, groups.pop(scope, []))
+            yield event
+        else:
+            groups.setdefault(scope, []).append(event)
+    for scope, own in groups.items():
+        yield from packed(scope, own)

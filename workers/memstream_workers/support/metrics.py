@@ -44,6 +44,12 @@ OLDEST_UNAPPLIED = Gauge(
 CONSUMER_LAG = Gauge(
     "memstream_consumer_lag", "Records of the log or a source topic not yet applied.", ["source"]
 )
+SOURCE_RECORDS = Counter(
+    "memstream_source_records",
+    "Records of a source topic that became an `event`, a `forget` or a `dead_letter`, or were "
+    "`skipped`.",
+    ["source", "outcome"],
+)
 DEAD_LETTERS = Counter("memstream_dead_letters", "Records that became dead letters.", ["source"])
 SET_ASIDE = Counter(
     "memstream_set_aside",

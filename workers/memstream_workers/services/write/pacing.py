@@ -17,7 +17,7 @@ from more_itertools import constrained_batches, map_reduce
 from memstream.errors import Unavailable
 from memstream_workers.domain.identity import slot
 from memstream_workers.domain.log import Change, Offsets
-from memstream_workers.domain.records import Addressed, pack_events
+from memstream_workers.domain.records import Addressed, Forget, Forwarded, pack_events
 from memstream_workers.scopes.feed import Whose, of_scopes, of_tenant
 from memstream_workers.scopes.submitter import Submitter
 
@@ -122,7 +122,7 @@ class Pacing:
         await asyncio.gather(*writes, return_exceptions=True)
         return {partition: end for each in writes for partition, end in each.result().items()}
 
-    async def forward(self, events: Sequence[Addressed], at: float) -> None:
+    async def forward(self, events: Sequence[Forwarded], at: float) -> None:
         """Appends intake's events, so that a flood from producers waits in their own topic."""
         # A slice mixes scopes, so it must not wait for any one scope's deferred queue.
         sizes = _FORWARDED_ALONE, _FORWARDED_SHARED
@@ -133,7 +133,7 @@ class Pacing:
         lane: _Lane,
         sizes: tuple[int, int],
         whose: Whose,
-        events: Sequence[Addressed],
+        events: Sequence[Forwarded],
         at: float,
         live: bool,
     ) -> Offsets:
@@ -175,5 +175,6 @@ class Pacing:
         return slice_.offsets is not None and self._feed.covers(slice_.offsets, slice_.whose)
 
 
-def _weight(event: Addressed) -> int:
-    return 1 + len(event[1].content.text) // _CHARS_PER_EVENT
+def _weight(event: Forwarded) -> int:
+    _, item = event
+    return 1 if isinstance(item, Forget) else 1 + len(item.content.text) // _CHARS_PER_EVENT

@@ -17,7 +17,7 @@ from memstream_workers.domain.log import (
     Offsets,
     Unapplied,
 )
-from memstream_workers.domain.records import Addressed, Record
+from memstream_workers.domain.records import Forwarded, Record
 from memstream_workers.support.retry import until_available
 
 NO_OP = b"\x02\xc0"
@@ -76,8 +76,8 @@ class Follower(Protocol):
 Share = Callable[[int], bool]
 """Whether this copy of a role should do the work of that partition's scopes just now."""
 
-Forward = Callable[[Sequence[Addressed], float], Awaitable[object]]
-"""Appends events that were accepted at this time."""
+Forward = Callable[[Sequence[Forwarded], float], Awaitable[object]]
+"""Appends events and forgets that were accepted at this time, in order within each scope."""
 
 Trim = Callable[[Offsets], Awaitable[None]]
 """Makes the effects of the records below these offsets durable, and then trims them."""

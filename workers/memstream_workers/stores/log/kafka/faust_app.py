@@ -21,7 +21,7 @@ from faust.transport.drivers import aiokafka as driver
 from memstream.errors import SetupError, Unavailable
 from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka.broker import Positions
-from memstream_workers.stores.log.kafka.reader import Message, seconds
+from memstream_workers.stores.log.kafka.reader import Message
 from memstream_workers.stores.log.kafka.tasks import stop_within
 
 _STOP_S = 5
@@ -79,9 +79,7 @@ class _Consumer(driver.Consumer):
 
     def _to_message(self, tp: Any, record: Any) -> Any:
         partition, carrier = TopicPartition(*tp), super()._to_message(tp, record[-1])
-        run = [
-            Message(partition, r.offset, seconds(r.timestamp), r.value, r.headers) for r in record
-        ]
+        run = [Message.of(partition, each) for each in record]
         carrier.key, carrier.value, carrier.headers = None, None, {"run": run}  # type: ignore[dict-item]
         return carrier
 

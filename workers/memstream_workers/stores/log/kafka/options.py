@@ -1,58 +1,15 @@
 """The topics, groups and sources of the log on Kafka."""
 
 from datetime import timedelta
-from typing import Annotated, Any, Literal, Self
+from typing import Self
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Field,
-    FilePath,
-    SecretStr,
-    field_validator,
-    model_validator,
-)
+from pydantic import Field, FilePath, SecretStr, model_validator
 
-from memstream.events import Event, Name
 from memstream.kafka import KafkaAccess, KafkaName
 from memstream.times import Duration
-from memstream_workers.domain.identity import DEFAULT_TENANT
+from memstream_workers.stores.log.kafka.sources import SourceTopic
 
 GROUPS = ("intake", "ingest", "refine", "tiering", "dreaming")
-
-
-class Constant(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    const: Any
-
-
-Rule = Annotated[str, Field(min_length=1)] | list[str | int] | Constant
-"""A path with dots, a path as a list of steps, or a fixed value."""
-
-
-class SourceTopic(BaseModel):
-    """A topic that intake reads and never writes."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True)
-
-    topic: KafkaName
-    tenant: Name = DEFAULT_TENANT
-    start: Literal["earliest", "latest"] | Annotated[int, Field(ge=0)] = "earliest"
-    mapping: dict[str, Rule] | None = None
-
-    @field_validator("mapping")
-    @classmethod
-    def _check_mapping(cls, mapping: dict[str, Rule] | None) -> dict[str, Rule] | None:
-        if mapping is None:
-            return None
-        for name in mapping:
-            if name not in Event.model_fields and not name.startswith("metadata."):
-                raise ValueError(f"the mapping names {name!r}, which is no field of an event")
-        for name in ("scope", "text"):
-            if name not in mapping:
-                raise ValueError(f"the mapping needs a rule for {name!r}")
-        return mapping
 
 
 class KafkaSettings(KafkaAccess):

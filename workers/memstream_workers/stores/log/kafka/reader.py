@@ -2,14 +2,16 @@
 
 import asyncio
 import contextlib
+import heapq
 from collections.abc import AsyncIterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from memstream.kafka import Connection
 from memstream_workers.stores.log.kafka import batches  # noqa: F401 (it mends aiokafka's parser)
-from memstream_workers.stores.log.kafka.broker import Positions
+from memstream_workers.stores.log.kafka.broker import Broker, Positions
 from memstream_workers.stores.log.kafka.tasks import stop_within
 
 Spans = dict[TopicPartition, range]
@@ -22,14 +24,17 @@ class Message(NamedTuple):
     """The record's timestamp, which a producer can leave out or make up."""
     value: bytes | None
     headers: Any = ()
+    key: bytes | None = None
+
+    @classmethod
+    def of(cls, partition: TopicPartition, record: Any) -> "Message":
+        """From aiokafka's record."""
+        time = None if record.timestamp is None or record.timestamp < 0 else record.timestamp / 1000
+        return cls(partition, record.offset, time, record.value, record.headers, record.key)
 
     @property
     def size(self) -> int:
         return len(self.value or b"")
-
-
-def seconds(timestamp_ms: int | None) -> float | None:
-    return None if timestamp_ms is None or timestamp_ms < 0 else timestamp_ms / 1000
 
 
 @contextlib.asynccontextmanager
@@ -99,9 +104,28 @@ async def _read_span(
         for record in batch.get(partition, ()):
             if record.offset >= span.stop:
                 break
-            time = seconds(record.timestamp)
-            messages.append(Message(partition, record.offset, time, record.value, record.headers))
+            messages.append(Message.of(partition, record))
             max_bytes -= messages[-1].size
             if max_bytes <= 0 or len(messages) == max_records:
                 return messages, record.offset + 1
     return messages, span.stop
+
+
+async def latest(broker: Broker, partitions: list[TopicPartition], count: int) -> list[Message]:
+    """The newest records, oldest first. A partition's keep their order, whatever their times."""
+    starts, ends = await broker.starts(partitions), await broker.ends(partitions, stable=True)
+    found: dict[TopicPartition, list[Message]] = {partition: [] for partition in partitions}
+    # Compaction and transactions leave offsets unused, so look further back until there are enough.
+    width = count
+    while spans := {
+        tp: range(max(starts[tp], end - width), end)
+        for tp, end in ends.items()
+        if end > starts[tp] and len(found[tp]) < count
+    }:
+        messages, _ = await read(broker.connection, spans)
+        for message in reversed(messages):
+            found[message.partition].append(message)
+        ends |= {partition: span.start for partition, span in spans.items()}
+        width *= 2
+    newest = heapq.merge(*found.values(), key=lambda message: message.time or 0, reverse=True)
+    return list(islice(newest, count))[::-1]
