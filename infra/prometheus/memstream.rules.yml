@@ -22,7 +22,7 @@ groups:
 
       - alert: MemstreamGaugesStale
         expr: |
-          time() - max by (task) (memstream_last_success_timestamp_seconds{task=~"monitor|index"}) > 120
+          time() - max by (task) (memstream_last_success_timestamp_seconds{task="monitor"}) > 120
         for: 1m
         labels: {severity: critical}
         annotations:
@@ -48,14 +48,6 @@ groups:
         annotations:
           summary: "Unread records in {{ $labels.source }} have used over half of its retention."
           runbook: docs/operate/runbook.md#memstreambacklognearretention
-
-      - alert: MemstreamMilvusUnindexed
-        expr: max(memstream_milvus_unindexed_rows) > 1000000
-        for: 30m
-        labels: {severity: warning}
-        annotations:
-          summary: "Milvus has yet to index {{ $value | humanize }} rows."
-          runbook: docs/operate/runbook.md#memstreammilvusunindexed
 
       - alert: MemstreamDeadLetters
         # A series starts with its first dead letter, which `increase` cannot see.

@@ -65,23 +65,6 @@ tests:
               summary: Unread records in hour have used over half of its retention.
               runbook: docs/operate/runbook.md#memstreambacklognearretention
 
-  - name: unindexed rows alert only when they last
-    interval: 1m
-    input_series:
-      - series: 'memstream_milvus_unindexed_rows{instance="api"}'
-        values: 2000000x10 0x9 2000000x40
-      - series: 'memstream_milvus_unindexed_rows{instance="worker"}'
-        values: 0x60
-    alert_rule_test:
-      - {eval_time: 40m, alertname: MemstreamMilvusUnindexed, exp_alerts: []}
-      - eval_time: 55m
-        alertname: MemstreamMilvusUnindexed
-        exp_alerts:
-          - exp_labels: {severity: warning}
-            exp_annotations:
-              summary: Milvus has yet to index 2M rows.
-              runbook: docs/operate/runbook.md#memstreammilvusunindexed
-
   - name: the first dead letter alerts, and so does a later one
     interval: 1m
     input_series:
