@@ -5,8 +5,7 @@ import inspect
 import os
 from collections.abc import Callable, Coroutine, Generator, Iterator
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
-from email.utils import parsedate_to_datetime
+from datetime import timedelta
 from functools import wraps
 from typing import TYPE_CHECKING, Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
@@ -24,7 +23,7 @@ from tenacity import (
 
 from memstream import owner
 from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
-from memstream.times import format_duration
+from memstream.times import format_duration, retry_after_s
 
 T = TypeVar("T", bound=BaseModel)
 P = ParamSpec("P")
@@ -202,19 +201,8 @@ class _Base:
             message = f"{self.url} answered {status} {response.reason_phrase}"
         error = _ERRORS.get(status, Unavailable if status >= 500 else InvalidInput)(message)
         if isinstance(error, Unavailable):
-            error.retry_after_s = _retry_after_s(response.headers.get("retry-after", ""))
+            error.retry_after_s = retry_after_s(response.headers.get("retry-after", ""))
         raise error
-
-
-def _retry_after_s(header: str) -> float | None:
-    """Seconds, as we send it, or a date, as a proxy may."""
-    if header.isdecimal():
-        return float(header)
-    try:
-        when = parsedate_to_datetime(header).replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        return None
-    return max(0, (when - datetime.now(UTC)).total_seconds())
 
 
 def _is_worth_waiting(error: BaseException) -> bool:

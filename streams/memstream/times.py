@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from datetime import UTC, datetime, time, timedelta, tzinfo
+from email.utils import parsedate_to_datetime
 from typing import Annotated
 from zoneinfo import ZoneInfo
 
@@ -152,3 +153,14 @@ Duration = Annotated[
     PlainSerializer(format_duration, when_used="json"),
     _TEXT_OR_NUMBER,
 ]
+
+
+def retry_after_s(header: str) -> float | None:
+    """What a `Retry-After` header asks for: seconds, or a date, as a proxy may send."""
+    if header.replace(".", "", 1).isdecimal():
+        return float(header)
+    try:
+        when = parsedate_to_datetime(header).replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        return None
+    return max(0, (when - datetime.now(UTC)).total_seconds())

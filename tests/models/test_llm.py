@@ -7,7 +7,7 @@ from memstream.errors import SetupError
 from memstream_workers.app.settings import load_settings
 from memstream_workers.app.settings.dreaming import DreamingSettings
 from memstream_workers.app.wiring import endpoint_of
-from memstream_workers.extraction.backend import DreamFailed, Guidance
+from memstream_workers.extraction.backend import Guidance, ModelFailed
 from memstream_workers.models.chat import ATTEMPTS, Chat
 from memstream_workers.models.llm import LanguageModel
 from memstream_workers.models.readers import Readers
@@ -74,7 +74,7 @@ async def test_the_request(server):
 )
 async def test_a_bad_reply_fails_at_once_without_being_quoted(server, reply, cause):
     server.steps.extend([reply, GOOD])
-    with pytest.raises(DreamFailed, match=cause) as failure:
+    with pytest.raises(ModelFailed, match=cause) as failure:
         await read(backend(server.url))
     assert "keep be" not in str(failure.value) and len(server.requests) == 1
 
@@ -82,15 +82,15 @@ async def test_a_bad_reply_fails_at_once_without_being_quoted(server, reply, cau
 async def test_outages_are_retried_a_few_times(server):
     server.steps.extend([(429, ""), (503, ""), GOOD, *[(500, "")] * ATTEMPTS, GOOD])
     assert await read(backend(server.url))
-    with pytest.raises(DreamFailed, match="500"):
+    with pytest.raises(ModelFailed, match="500"):
         await read(backend(server.url))
-    with pytest.raises(DreamFailed, match="cannot be reached"):
+    with pytest.raises(ModelFailed, match="cannot be reached"):
         await read(backend(f"http://127.0.0.1:{free_port()}/v1"))
 
 
 async def test_a_reply_that_never_ends_times_out(server):
     server.steps.extend([TRICKLE] * ATTEMPTS)
-    with pytest.raises(DreamFailed, match="did not answer"):
+    with pytest.raises(ModelFailed, match="did not answer"):
         await read(backend(server.url, llm_timeout="200ms"))
 
 
@@ -137,7 +137,7 @@ async def test_only_the_episode_that_keeps_failing_is_handed_over(server, failur
 @pytest.mark.parametrize("status", [400, 401, 429, 503])
 async def test_an_outage_hands_nothing_over(server, status):
     server.steps.extend([(status, "")] * 50)
-    with pytest.raises(DreamFailed, match=str(status)):
+    with pytest.raises(ModelFailed, match=str(status)):
         await backend(server.url).read(all_new([episode("I keep bees.")]), Guidance(insist=True))
 
 
@@ -146,7 +146,7 @@ async def test_the_budget_stops_requests_until_the_hour_is_over(server):
     model = backend(server.url, lambda: now[0], llm_tokens_per_hour=5000)
     server.steps.extend([completion({"notes": []}, tokens=4000), GOOD])
     await read(model)
-    with pytest.raises(DreamFailed, match="1,000 of this hour's 5,000"):
+    with pytest.raises(ModelFailed, match="1,000 of this hour's 5,000"):
         await read(model)
     now[0] = 3601
     assert await read(model) and len(server.requests) == 2

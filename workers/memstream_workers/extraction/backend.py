@@ -73,8 +73,8 @@ class Summary:
     """Every episode that it drew on."""
 
 
-class DreamFailed(Unavailable):
-    """The pass cannot go on. Its checkpoint stays, so the same episodes are read next time."""
+class ModelFailed(Unavailable):
+    """A model gave no usable answer. A pass keeps its checkpoint, and reads the same next time."""
 
 
 class Backend(Protocol):
@@ -87,7 +87,7 @@ class Backend(Protocol):
         """Whether it now reads with a model. It may wait a while for one to load."""
 
     async def read(self, excerpts: Sequence[Excerpt], guidance: Guidance) -> Extraction:
-        """Raises DreamFailed."""
+        """Raises ModelFailed."""
 
     async def summarise(self, episodes: Sequence[Memory]) -> Summary | None:
         """None if the session holds nothing to tell."""

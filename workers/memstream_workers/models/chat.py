@@ -1,28 +1,33 @@
 """One structured question to an OpenAI-compatible endpoint, within a time-out and a budget."""
 
-import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, Literal
 
-import httpx
 import orjson
-import tenacity
 from pydantic import ValidationError
 
-from memstream_workers.extraction.backend import DreamFailed
-from memstream_workers.models.refusals import Crashed, Transient, Unexplained, Unusable, failure_of
+from memstream_workers.extraction.backend import ModelFailed
+from memstream_workers.models.refusals import Advice, Invalid, TimedOut, Transient, Unexplained
+from memstream_workers.models.remote import Remote, retrying
 from memstream_workers.models.replies import Answer, Choice, Completion, answer_in
 from memstream_workers.support import metrics
 
 ATTEMPTS = 3
-_MAX_REPLY_BYTES = 4 << 20
+_MAX_REPLY_MIB = 4
 _HOUR_S = 3600
 _BYTES_PER_TOKEN = 3
 _BOUNDS = ("minItems", "maxItems", "minLength", "maxLength")
+_ADVICE = Advice(
+    endpoint="the model's endpoint",
+    url="MEMSTREAM_LLM_URL",
+    key="MEMSTREAM_LLM_API_KEY",
+    timeout="MEMSTREAM_LLM_TIMEOUT",
+    request="MEMSTREAM_LLM_MODEL",
+    length="give the model a larger context, or lower MEMSTREAM_LLM_REPLY_TOKENS",
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,13 +83,8 @@ class Chat:
     """Errors never quote a reply, which may repeat the memories that it was shown."""
 
     def __init__(self, endpoint: Endpoint, clock: Callable[[], float] = time.monotonic) -> None:
-        key = endpoint.api_key
-        self._client = partial(
-            httpx.AsyncClient,
-            base_url=endpoint.url,
-            headers={"Authorization": f"Bearer {key}"} if key else {},
-            verify=httpx.create_ssl_context(),
-            timeout=None,
+        self._remote = Remote(
+            endpoint.url, endpoint.api_key, endpoint.timeout_s, _ADVICE, keep_alive=False
         )
         self._endpoint = endpoint
         self._clock = clock
@@ -99,18 +99,13 @@ class Chat:
         answer: type[Answer],
         attempts: int = ATTEMPTS,
     ) -> Answer:
-        """Raises DreamFailed. Only what is `Transient` is tried again here."""
+        """Raises ModelFailed. Only what is `Transient` is tried again here."""
         messages = [
             {"role": "system", "content": instructions},
             {"role": "user", "content": material},
         ]
-        retrying = tenacity.AsyncRetrying(
-            retry=tenacity.retry_if_exception_type(Transient),
-            stop=tenacity.stop_after_attempt(attempts),
-            wait=_pause_s,
-            reraise=True,
-        )
-        return answer_in(await retrying(self._complete, messages, schema), answer)
+        choice: Choice = await retrying(Transient, attempts)(self._complete, messages, schema)
+        return answer_in(choice, answer)
 
     async def _complete(self, messages: list[dict[str, str]], schema: dict[str, Any]) -> Choice:
         endpoint, dialect = self._endpoint, self._dialect
@@ -119,15 +114,16 @@ class Chat:
         while True:
             options = dialect.options(endpoint.reply_tokens, schema)
             body = {"model": endpoint.model, "messages": messages, **options}
-            response, data = await self._post(body, estimate)
-            if response.status_code == 200:
+            try:
+                data = await self._remote.post("chat/completions", body, _MAX_REPLY_MIB)
                 break
-            failure = failure_of(
-                response.status_code, data, response.headers.get("retry-after", "")
-            )
-            if type(failure) is not Unexplained or dialect.after(data) == dialect:
-                raise failure
-            dialect = dialect.after(data)
+            except TimedOut:
+                self._spend(estimate)
+                raise
+            except Invalid as refusal:
+                if dialect.after(refusal.reply) == dialect:
+                    raise
+                dialect = dialect.after(refusal.reply)
         # Only now, so that a refusal of the material does not cost later requests their schema.
         self._dialect = dialect
         try:
@@ -141,36 +137,13 @@ class Chat:
         self._spend(reported or estimate + len(data) // _BYTES_PER_TOKEN)
         return completion.choices[0]
 
-    async def _post(self, body: dict[str, Any], estimate: int) -> tuple[httpx.Response, bytes]:
-        limit_s = self._endpoint.timeout_s
-        data = bytearray()
-        try:
-            # httpx's own time-outs start again with each byte, so a trickle would never end.
-            async with (
-                asyncio.timeout(limit_s),
-                self._client() as http,
-                http.stream("POST", "chat/completions", json=body) as response,
-            ):
-                async for piece in response.aiter_bytes():
-                    data += piece
-                    if len(data) > _MAX_REPLY_BYTES:
-                        raise Unusable("the model's reply is over 4 MiB")
-        except TimeoutError:
-            self._spend(estimate)
-            raise Crashed(
-                f"the model did not answer within {limit_s:g} s (MEMSTREAM_LLM_TIMEOUT)"
-            ) from None
-        except httpx.HTTPError as error:
-            raise Crashed(f"the model cannot be reached ({type(error).__name__})") from None
-        return response, bytes(data)
-
     def _check_budget(self, needed: int) -> None:
         while self._spent and self._spent[0][0] <= self._clock() - _HOUR_S:
             self._spent.popleft()
         budget = self._endpoint.tokens_per_hour
         left = budget - sum(tokens for _, tokens in self._spent)
         if needed > left:
-            raise DreamFailed(
+            raise ModelFailed(
                 f"the next request may take {needed:,} tokens, and {max(left, 0):,} of this "
                 f"hour's {budget:,} are left (MEMSTREAM_LLM_TOKENS_PER_HOUR)"
             )
@@ -178,10 +151,3 @@ class Chat:
     def _spend(self, tokens: int) -> None:
         self._spent.append((self._clock(), tokens))
         metrics.LLM_TOKENS.inc(tokens)
-
-
-def _pause_s(state: tenacity.RetryCallState) -> float:
-    error = state.outcome.exception() if state.outcome else None
-    if isinstance(error, Transient) and error.retry_after_s is not None:
-        return error.retry_after_s
-    return tenacity.wait_random_exponential(multiplier=0.5)(state)

@@ -12,11 +12,11 @@ from memstream_workers.domain.memory import Content, Header, Memory
 from memstream_workers.domain.speech import DECLARED_KINDS, is_distilled, is_users
 from memstream_workers.extraction import quoting, summaries
 from memstream_workers.extraction.backend import (
-    DreamFailed,
     Excerpt,
     Extraction,
     Finding,
     Guidance,
+    ModelFailed,
     Summary,
 )
 from memstream_workers.extraction.lessons import echoes
@@ -88,7 +88,7 @@ class LanguageModel:
             return quoted
         try:
             answer = await self._chat.ask(*prompts.for_summary(shown), prompts.Abstract)
-        except DreamFailed as error:
+        except ModelFailed as error:
             logger.warning("the default back end wrote a summary: %s", error)
             metrics.SUMMARIES_HANDED_OVER.inc()
             return quoted

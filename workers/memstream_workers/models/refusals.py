@@ -1,11 +1,12 @@
-"""Why a language model's endpoint gave no usable answer, sorted by what to do next.
+"""Why a model's endpoint gave no usable answer, sorted by what to do next.
 
 No message quotes a reply, which may repeat the memories that the model was shown.
 """
 
 import re
+from typing import NamedTuple
 
-from memstream_workers.extraction.backend import DreamFailed
+from memstream_workers.extraction.backend import ModelFailed
 
 _FILTERED = re.compile(
     rb"content[_ ](?:filter|policy|management)|moderation|flagged|prohibited_content"
@@ -13,51 +14,81 @@ _FILTERED = re.compile(
     re.IGNORECASE,
 )
 _TOO_LONG = re.compile(
-    rb"context[_ ](?:length|window|size)|prompt is too long|too many tokens|token count", re.I
+    rb"context[_ ](?:length|window|size)|prompt is too long|too many tokens|token count"
+    rb"|less than \d{1,9} tokens|input length",
+    re.IGNORECASE,
 )
+_OVER_BATCH = b"too large to process"
+"""What llama.cpp says of a long text, with the status 500."""
 _BAD_KEY = re.compile(rb"api[_ -]?key", re.IGNORECASE)
 _NO_CREDIT = re.compile(rb"insufficient_quota|credit balance", re.IGNORECASE)
-_MAX_RETRY_AFTER_S = 30
 
 
-class Unusable(DreamFailed):
+class Advice(NamedTuple):
+    """How errors name an endpoint, and the settings that they tell an operator to check."""
+
+    endpoint: str
+    url: str
+    key: str
+    timeout: str
+    request: str
+    """If the endpoint finds a request invalid."""
+    length: str
+    """If it finds one too long."""
+
+
+class Unusable(ModelFailed):
     """The endpoint works, and has no usable answer for this material."""
 
 
-class Unexplained(DreamFailed):
+class TooLong(Unusable):
+    """It may have one for less."""
+
+
+class Unexplained(ModelFailed):
     """The fault may lie with the endpoint or with the material."""
 
 
-class Transient(DreamFailed):
+class Invalid(Unexplained):
+    """The endpoint finds the request invalid. Its `reply` must not be shown."""
+
+    def __init__(self, reason: str, reply: bytes) -> None:
+        super().__init__(reason)
+        self.reply = reply
+
+
+class Transient(ModelFailed):
     """The same request may work in a moment."""
 
-    def __init__(self, reason: str, retry_after_s: float | None = None) -> None:
-        super().__init__(reason)
-        self.retry_after_s = retry_after_s
+
+class RateLimited(Transient):
+    """The endpoint is well, and wants fewer requests."""
 
 
 class Crashed(Transient, Unexplained):
-    """A time-out or a 5xx: most often an outage, but one text can bring it about too."""
+    """No connection, or a 5xx: most often an outage, but one text can bring it about too."""
 
 
-def failure_of(status: int, body: bytes, retry_after: str) -> DreamFailed:
-    answered = f"the model's endpoint answered {status}"
-    pause_s = min(int(retry_after), _MAX_RETRY_AFTER_S) if retry_after.isdecimal() else None
+class TimedOut(Crashed):
+    """The endpoint may have done the work all the same."""
+
+
+def failure_of(status: int, body: bytes, advice: Advice) -> ModelFailed:
+    answered = f"{advice.endpoint} answered {status}"
+    too_long = TooLong(f"{answered}: the request is too long; {advice.length}")
     if status == 402 or _NO_CREDIT.search(body):
-        return DreamFailed(f"{answered}: the account has no credit left")
+        return ModelFailed(f"{answered}: the account has no credit left")
     if status == 429:
-        return Transient(f"{answered}: its rate limit is reached", pause_s)
-    if status == 408 or status >= 500:
-        return Crashed(answered, pause_s)
+        return RateLimited(f"{answered}: its rate limit is reached")
+    # text-embeddings-inference answers 424 when its model fails.
+    if status in (408, 424) or status >= 500:
+        return too_long if _OVER_BATCH in body else Crashed(answered)
     if status != 401 and _FILTERED.search(body):
-        return Unusable(f"{answered}: its content filter refused the episodes")
+        return Unusable(f"{answered}: its content filter refused the text")
     if status in (401, 403) or _BAD_KEY.search(body):
-        return DreamFailed(f"{answered}: it refuses the key; check MEMSTREAM_LLM_API_KEY")
+        return ModelFailed(f"{answered}: it refuses the key; check {advice.key}")
     if status == 413 or _TOO_LONG.search(body):
-        return Unusable(
-            f"{answered}: the request is too long for the model's context; give it a larger one, "
-            "or lower MEMSTREAM_LLM_REPLY_TOKENS"
-        )
+        return too_long
     if status in (400, 422):
-        return Unexplained(f"{answered}: it finds the request invalid; check MEMSTREAM_LLM_MODEL")
-    return DreamFailed(f"{answered}; check MEMSTREAM_LLM_URL and MEMSTREAM_LLM_MODEL")
+        return Invalid(f"{answered}: it finds the request invalid; check {advice.request}", body)
+    return ModelFailed(f"{answered}; check {advice.url} and {advice.request}")

@@ -21,7 +21,7 @@ from memstream_workers.domain.note import FORMAT, Statement
 from memstream_workers.domain.policy import in_runs
 from memstream_workers.domain.records import Dreamt, Write, in_parts
 from memstream_workers.extraction import plan
-from memstream_workers.extraction.backend import Backend, DreamFailed, Extraction, Guidance
+from memstream_workers.extraction.backend import Backend, Extraction, Guidance, ModelFailed
 from memstream_workers.scopes.ports import Scopes, Submits
 from memstream_workers.services.notes.categories import in_force
 from memstream_workers.services.notes.dreaming.episodes import neighbours, with_keys
@@ -74,7 +74,7 @@ class Dreamer:
                     await self._catch_up(scope, outcomes, batches)
         except Exception as error:
             metrics.ERRORS.labels("dreaming").inc()
-            if isinstance(error, DreamFailed):
+            if isinstance(error, ModelFailed):
                 self._failing.add(scope)
             raise
         return outcomes
