@@ -24,9 +24,16 @@ class Point(BaseModel):
     added_per_s: float
     """New episodes that became searchable."""
     freshness_s: float | None
-    """The longest that the newest event of a batch took to become searchable."""
+    """The longest that the newest event of a batch took to become searchable, or had waited."""
     write_latency_s: float | None
-    """The mean time to acknowledge one of the tenant's writes at this API copy."""
+    """The mean time to acknowledge the tenant's events at this API copy, or the longest wait of
+    an unanswered write. Kafka producers write past the API, so they are not timed."""
+    unanswered_writes: int = 0
+    """Those that had waited a whole step for the log."""
+    failed_writes: int = 0
+    """Those that the server could not take."""
+    refused_writes: int = 0
+    """Those of which no event was valid and permitted."""
     hot: int
     cold: int
 
@@ -48,9 +55,11 @@ class Status(BaseModel):
     key_id: str | None
     stats: Stats
     scopes: int
+    stats_current: bool = True
+    """False while Milvus does not answer. `stats` and `scopes` are then old, or zero."""
     lag: list[Lag]
     dead_letters: int | None = None
-    """How many have not been replayed. None for a key that may not see them."""
+    """How many wait to be replayed or dismissed. None for a key that may not see them."""
     problems: list[str]
     history: list[Point]
     """Oldest first. Empty for a key that is limited to scopes."""
@@ -70,15 +79,23 @@ class Letter(BaseModel):
     """Whether today's mapping and validation accept it as it is."""
     replayed: str | None = None
     """The outcome of its last replay that was not refused."""
+    dismissed: bool = False
     value: str | None = None
-    """Left out of lists, like the headers."""
+    """Left out of lists, like the fields below."""
     headers: dict[str, str] | None = None
+    scope: str | None = None
+    memory_id: str | None = None
+    """With `scope`, the memory that a replay made of it, unless that is gone."""
 
 
 class LetterList(BaseModel):
     letters: list[Letter]
     next: str | None
     """The `page` that follows. It may follow a page that is short, or empty."""
+
+
+class DismissRequest(Request):
+    ids: list[LetterId] = Field(min_length=1, max_length=MAX_LETTERS)
 
 
 class ReplayRequest(Request):
@@ -96,7 +113,7 @@ class ReplayRequest(Request):
 
 class Replayed(BaseModel):
     id: str
-    outcome: Literal["stored", "superseded", "dropped", "refused"]
+    outcome: Literal["stored", "pending", "superseded", "dropped", "dismissed", "refused"]
     detail: str | None = None
     scope: str | None = None
     memory_id: str | None = None

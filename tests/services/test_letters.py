@@ -1,18 +1,22 @@
 """Dead letters, made by real intake from a real topic."""
 
+import asyncio
 import json
+from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
 
 import pytest
 
-from memstream import NotFound
+from memstream import NotFound, Unavailable
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import load_settings
+from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Address, DeadLetter
 from memstream_workers.services.admin import dead_letters
 from memstream_workers.services.admin.dead_letters import Letters
 from memstream_workers.services.admin.forgotten_letters import ForgottenLetters
+from memstream_workers.services.admin.replayer import Replayer
 from memstream_workers.services.admin.replays import Replays
 from memstream_workers.stores.log.kafka.mapping import read_letter
 from support.deployment import eventually
@@ -24,6 +28,12 @@ NONE_FORGOTTEN = ForgottenLetters(
     SimpleNamespace(store=SimpleNamespace(hot=SimpleNamespace(scope_metas=lambda _: {}))),
     lambda _: {},
 )
+
+
+def letters_in(log, tenant):
+    """As a new API copy has them."""
+    replays, read = Replays(log), partial(read_letter, [])
+    return Letters(log, read, True, replays, Replayer(None, None, replays), NONE_FORGOTTEN, tenant)
 
 
 def listed(http):
@@ -63,9 +73,18 @@ def test_list_show_correct_and_replay_from_the_command_line(site, scope, tmp_pat
     fixed = value.replace("bdoy", "body")
     (tmp_path / "fixed.json").write_text(fixed, encoding="utf-8-sig", newline="\r\n")
     assert dlq("replay", letter["id"], "--file", tmp_path / "fixed.json").returncode == 0
-    assert replay(site.shop, letter, json.loads(fixed))["outcome"] == "stored"
+    assert (again := replay(site.shop, letter, json.loads(fixed)))["outcome"] == "stored"
     assert texts(site, scope) == [json.loads(fixed)["body"]]
     assert "(replayed: stored)" in dlq("list", "--limit=1").stdout
+    became = dlq("show", letter["id"]).stderr
+    assert f"It became {again['memory_id']!r} in {scope!r}." in became
+
+    junk = bury(site, b"junk")
+    dismissed = dlq("dismiss", junk["id"], letter["id"])
+    assert dismissed.returncode == 1
+    assert [line.split()[1] for line in dismissed.stdout.splitlines()] == ["dismissed", "refused"]
+    assert listed(site.shop)[0]["id"] == letter["id"]
+    assert dlq("list", "--dismissed").stdout.startswith(f"{junk['id']}  ")
 
 
 def test_a_tenant_sees_and_replays_only_its_own(site, scope):
@@ -78,6 +97,8 @@ def test_a_tenant_sees_and_replays_only_its_own(site, scope):
         assert letter["id"] not in [each["id"] for each in listed(other)]
         assert other.get("/v1/dead-letter", params={"id": letter["id"]}).status_code == 404
         assert replay(other, letter, {"customer": scope, "body": "x"})["outcome"] == "refused"
+        dismissed = other.post("/v1/dead-letters/dismiss", json={"ids": [letter["id"]]})
+        assert dismissed.json()["results"][0]["outcome"] == "refused"
     assert texts(site, scope) == []
 
 
@@ -108,14 +129,83 @@ async def test_letters_of_yesterdays_mapping_pass_under_todays(site, scope):
     finally:
         await log.close()
     assert [letter["replayable"] for letter in listed(site.shop)[:3]] == [True] * 3
-    for _ in range(2):
+    for stored in (3, 0):
         done = site.cli(
             "dlq", "replay", "--all", "--json", env={"MEMSTREAM_API_KEY": site.shop_key}
         )
-        assert [each["outcome"] for each in json.loads(done.stdout)["results"][-3:]] == [
-            "stored"
-        ] * 3
+        outcomes = [each["outcome"] for each in json.loads(done.stdout)["results"]]
+        assert outcomes.count("stored") == stored
     assert sorted(texts(site, scope)) == ["order 0", "order 1", "order 2"]
+
+
+@pytest.fixture
+async def desk(bench):
+    """One embedded letter, `0-0`, and ways to replay it with corrections and to look at it."""
+    tenant = bench.scope.tenant
+    await bench.log.bury([DeadLetter("log", 0, 0, bench.clock.now, "no", b"zq", tenant)])
+
+    def letters():
+        return bench.parts.services.letters(tenant)
+
+    async def replay(through=None, **fields):
+        value = json.dumps({"scope": bench.scope.name, "text": "First."} | fields).encode()
+        return (await (through or letters()).replay(["0-0"], value))[0]
+
+    async def shown():
+        await letters().replays.refresh(60)
+        await letters().replayer.settle(60)
+        return await letters().show(Address(0, 0))
+
+    return SimpleNamespace(letters=letters, replay=replay, shown=shown)
+
+
+async def test_a_letter_becomes_one_memory_and_is_forgotten_with_it(bench, desk):
+    ours, replays = desk.letters(), Replays(bench.log)
+    replayer = Replayer(bench.parts.submitter, bench.parts.headers, replays)
+    theirs = replace(ours, replays=replays, replayer=replayer)
+    raced = await asyncio.gather(desk.replay(ours, id="a"), desk.replay(theirs, id="b"))
+    assert sorted(each.outcome for each in raced) == ["refused", "stored"]
+    ((id_, _),) = (await bench.texts()).items()
+
+    elsewhere = f"{bench.scope.name}-other"
+    for correction in ({"text": "Second."}, {"scope": elsewhere}):
+        result = await desk.replay(id=id_, **correction)
+        assert (result.outcome, "already made it a memory" in result.detail) == ("refused", True)
+    assert (await desk.replay(id=id_)).outcome == "stored"
+    assert await bench.texts() == {id_: "First."}
+    assert not bench.store.load(Scope(bench.scope.tenant, elsewhere)).memories
+    shown = await desk.shown()
+    assert (shown.scope, shown.memory_id, shown.value) == (bench.scope.name, id_, "zq")
+
+    # Nothing in the letter itself names the scope or the id.
+    await bench.forget(ids=[id_])
+    shown = await desk.shown()
+    assert (shown.replayed, shown.memory_id, shown.value) == ("stored", None, "")
+    assert (await desk.replay(scope=elsewhere)).outcome == "dropped"
+
+
+async def test_a_replay_in_a_stall_is_pending_until_it_is_stored(bench, desk):
+    await bench.restart(wait_timeout="0.05s")
+    bench.ingesting.clear()
+    assert (await desk.replay()).outcome == "pending"
+    assert (await desk.replay(text="Second.")).outcome == "refused"
+    assert (await desk.letters().dismiss(["0-0"]))[0].outcome == "refused"
+    assert ((await desk.shown()).replayed, await desk.letters().waiting()) == ("pending", 0)
+    await bench.settle()
+    assert (await desk.shown()).replayed == "stored"
+    assert list((await bench.texts()).values()) == ["First."]
+
+
+async def test_a_replay_that_never_reached_the_log_leaves_its_letter_waiting(bench, desk):
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(bench.log, "_max_bytes", 0)
+        await desk.replay()
+    assert (await desk.shown()).replayed == "pending"
+    bench.clock.now += 121
+    assert ((await desk.shown()).replayed, await desk.letters().waiting()) == (None, 1)
+    await desk.letters().dismiss(["0-0"])
+    assert ((await desk.shown()).dismissed, await desk.letters().waiting()) == (True, 0)
+    assert (await desk.replay(text="Second.")).outcome == "stored"
 
 
 @pytest.fixture(params=["sqlite", "kafka"])
@@ -134,15 +224,7 @@ async def test_pages_reach_a_tenants_letters_behind_anothers_flood(log, monkeypa
     monkeypatch.setattr(dead_letters, "_WINDOWS_A_PAGE", 2)
     tenants = [None] + ["quiet"] * 5 + ["loud"] * 40 + ["quiet"]
     await log.bury([DeadLetter("t", 0, n, 1, "no", b"x", t) for n, t in enumerate(tenants)])
-    letters_of = partial(
-        Letters,
-        SimpleNamespace(log=log),
-        None,
-        partial(read_letter, []),
-        True,
-        Replays(log),
-        NONE_FORGOTTEN,
-    )
+    letters_of = partial(letters_in, log)
     quiet = letters_of("quiet")
     pages = [await quiet.page(None, 2)]
     while pages[-1].next:
@@ -154,11 +236,7 @@ async def test_pages_reach_a_tenants_letters_behind_anothers_flood(log, monkeypa
 
 
 async def test_a_replay_is_remembered_by_every_api_copy(log):
-    def letters_of(tenant):
-        return Letters(
-            SimpleNamespace(log=log), None, None, True, Replays(log), NONE_FORGOTTEN, tenant
-        )
-
+    letters_of = partial(letters_in, log)
     await log.bury([DeadLetter("t", 0, n, 1, "no", b"", t, True) for n, t in enumerate("aab")])
     ours = letters_of("a")
     assert await ours.waiting() == 2

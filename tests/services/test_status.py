@@ -2,8 +2,10 @@ import json
 import signal
 import subprocess
 
+import pytest
 from rich.console import Console
 
+from memstream import Unavailable
 from memstream import operating as wire
 from memstream.cli.screen import draw
 from memstream_workers.domain.log import Growth
@@ -31,9 +33,11 @@ def test_history_counts_new_episodes_and_works_the_tiers_back():
     hear(scope_meta(1, 10, 0, 1, 100.5), 102)  # Replayed.
     hear(scope_meta(1, 99, 0, 1, 50, "b"), 101)
     for tenant, took_s in (("a", 0.002), ("a", 0.006), ("b", 9)):
-        activity.acknowledged(tenant, took_s)
+        with activity.writing(tenant, 101) as write:
+            write.took_s = took_s
     activity.close_step(102)
-    activity.acknowledged("b", 9)
+    with activity.writing("b", 103) as write:
+        write.took_s = 9
     hear(scope_meta(2, 4, 6, 1, 100.5), 103)  # A demotion.
     activity.close_step(104)
     hear(scope_meta(3, 5, 6, 3, 104), 105)
@@ -42,6 +46,27 @@ def test_history_counts_new_episodes_and_works_the_tiers_back():
         (5, 0.5, 0.004, 10, 0),
         (0, None, None, 4, 6),
     ]
+
+
+def test_history_shows_a_stall_and_writes_that_hang_and_fail():
+    activity = Activity(100)
+    activity.close_step(102)
+    with pytest.raises(Unavailable), activity.writing("a", 103):
+        for now in (104, 106, 108):
+            activity.close_step(now)
+        raise Unavailable("the log is full")
+    activity.waiting("a", since=105)
+    activity.close_step(110)
+    points = activity.history("a", 0, 0)
+    assert [p.freshness_s for p in points] == [None, None, 1, 3, None]
+    assert [p.write_latency_s for p in points] == [None, None, 3, 5, None]
+    assert [p.unanswered_writes for p in points] == [0, 0, 1, 1, 0]
+    assert [p.failed_writes for p in points] == [0, 0, 0, 0, 1]
+    assert [activity.recent_failure(tenant) for tenant in "ab"] == ["the log is full", None]
+    assert not any(p.freshness_s or p.failed_writes for p in activity.history("b", 0, 0))
+    for now in range(112, 122, 2):
+        activity.close_step(now)
+    assert activity.recent_failure("a") is None
 
 
 async def test_waiting_events_are_counted_for_those_who_may_see_them(bench, monkeypatch):

@@ -18,9 +18,14 @@ from memstream.charsets import UTF8, encoding_of
 from memstream.cli.output import AsJson, Encoding, print_json, printable, read_as
 
 _WATCH_EVERY_S = 1
-_REPLAY_BATCH = 100
+_BATCH = 100
 
-dlq = Typer(name="dlq", help="List, show and replay dead letters.", no_args_is_help=True)
+dlq = Typer(name="dlq", help="List, show, replay and dismiss dead letters.", no_args_is_help=True)
+
+Ids = Annotated[list[str] | None, Argument(metavar="[ID]...")]
+All = Annotated[
+    bool, Option("--all", help="Every letter that is not stored, pending or dismissed.")
+]
 
 
 def status(
@@ -61,11 +66,13 @@ def status(
 @dlq.command("list")
 def list_(
     limit: Annotated[int, Option(min=1, help="How many of the newest.")] = 50,
+    dismissed: Annotated[bool, Option("--dismissed", help="The dismissed ones instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the tenant's dead letters, newest first."""
     with Client() as client:
-        letters = list(islice(_letters(client, min(limit + 1, wire.MAX_LETTERS)), limit + 1))
+        found = _letters(client, min(limit + 1, wire.MAX_LETTERS), dismissed=dismissed)
+        letters = list(islice(found, limit + 1))
     letters, more = letters[:limit], len(letters) > limit
     if as_json:
         print_json(wire.LetterList(letters=letters, next=letters[-1].id if more else None))
@@ -85,6 +92,8 @@ def show(id_: Annotated[str, Argument(metavar="ID")], as_json: AsJson = False) -
         print_json(letter)
         return
     print(_heading(letter), file=sys.stderr)
+    if letter.memory_id is not None:
+        print(printable(f"It became {letter.memory_id!r} in {letter.scope!r}."), file=sys.stderr)
     for name, value in (letter.headers or {}).items():
         print(printable(f"{name}: {value}"), file=sys.stderr)
     if letter.value is not None:
@@ -93,8 +102,8 @@ def show(id_: Annotated[str, Argument(metavar="ID")], as_json: AsJson = False) -
 
 @dlq.command()
 def replay(
-    ids: Annotated[list[str] | None, Argument(metavar="[ID]...")] = None,
-    everything: Annotated[bool, Option("--all", help="Every letter of the tenant.")] = False,
+    ids: Ids = None,
+    everything: All = False,
     file: Annotated[
         FileBinaryRead | None, Option(help="One letter's corrected value; - is standard input.")
     ] = None,
@@ -102,33 +111,52 @@ def replay(
     as_json: AsJson = False,
 ) -> None:
     """Put letters through today's mapping and validation. Exits with 1 if any is refused."""
-    if bool(ids) == everything:
-        raise InvalidInput("give the ids of letters, or --all")
     if file is not None and len(ids or ()) != 1:
         raise InvalidInput("--file goes with one id")
     value = None if file is None else _text(file.read(), encoding)
+    _answer("replay", ids, everything, as_json, value=value)
+
+
+@dlq.command()
+def dismiss(ids: Ids = None, everything: All = False, as_json: AsJson = False) -> None:
+    """Stop counting and listing letters. They can still be replayed until they expire."""
+    _answer("dismiss", ids, everything, as_json)
+
+
+def _answer(
+    verb: str, ids: list[str] | None, everything: bool, as_json: bool, **fields: str | None
+) -> None:
+    if bool(ids) == everything:
+        raise InvalidInput("give the ids of letters, or --all")
     results = []
     with Client() as client:
-        ids = ids or [letter.id for letter in _letters(client, wire.MAX_LETTERS)][::-1]
-        for batch in chunked(ids, _REPLAY_BATCH):
-            call = post("/v1/dead-letters/replay", wire.ReplayResult, ids=batch, value=value)
+        if not ids:
+            letters = _letters(client, wire.MAX_LETTERS)
+            ids = [each.id for each in letters if each.replayed not in ("stored", "pending")][::-1]
+        for batch in chunked(ids, _BATCH):
+            call = post(f"/v1/dead-letters/{verb}", wire.ReplayResult, ids=batch, **fields)
             for result in client._run(call).results:
                 results.append(result)
                 if not as_json:
-                    what = result.detail or f"as {result.memory_id!r} in {result.scope!r}"
-                    print(printable(f"{result.id}  {result.outcome}  {what}"))
+                    where = result.memory_id and f"as {result.memory_id!r} in {result.scope!r}"
+                    words = (result.id, result.outcome, result.detail or where)
+                    print(printable("  ".join(filter(None, words))))
     if as_json:
         print_json(wire.ReplayResult(results=results))
     elif not results:
-        print("No dead letters.", file=sys.stderr)
+        print("No dead letters are waiting.", file=sys.stderr)
     if any(result.outcome == "refused" for result in results):
         raise Exit(1)
 
 
-def _letters(client: Client, page_size: int) -> Iterator[wire.Letter]:
+def _letters(client: Client, page_size: int, *, dismissed: bool = False) -> Iterator[wire.Letter]:
     page = None
     while True:
-        found = client._run(get("/v1/dead-letters", wire.LetterList, limit=page_size, page=page))
+        found = client._run(
+            get(
+                "/v1/dead-letters", wire.LetterList, limit=page_size, page=page, dismissed=dismissed
+            )
+        )
         yield from found.letters
         if (page := found.next) is None:
             return
@@ -138,7 +166,7 @@ def _heading(letter: wire.Letter) -> str:
     where = f"{letter.source}[{letter.partition}]@{letter.offset}"
     passes = "  (would pass today)" * letter.replayable
     marks = f"  (replayed: {letter.replayed})" if letter.replayed else passes
-    marks += "  (value cut short)" * letter.truncated
+    marks += "  (dismissed)" * letter.dismissed + "  (value cut short)" * letter.truncated
     line = f"{letter.id}  {letter.time:%F %T}  {where}  {letter.reason}{marks}"
     return printable(line.replace("\n", " "))
 

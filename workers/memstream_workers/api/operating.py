@@ -1,6 +1,7 @@
 """The routes behind `memstream status`, `memstream dlq` and the console."""
 
 import asyncio
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -26,17 +27,20 @@ async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     (totals, scopes, is_current), lag, letters = await asyncio.gather(
         api.scope_stats.totals(caller), _lag(api, caller), _waiting_letters(api, caller)
     )
-    history = (
-        api.activity.history(caller.tenant, totals.hot, totals.cold)
-        if caller.scopes is None
-        else []
-    )
+    history, failure = [], None
+    if caller.scopes is None:
+        if waited_s := max((each.oldest_s for each in lag), default=0):
+            api.activity.waiting(caller.tenant, since=time.time() - waited_s)
+        history = api.activity.history(caller.tenant, totals.hot, totals.cold)
+        failure = api.activity.recent_failure(caller.tenant)
     problems = [
         f"{each.source} has waited {each.oldest_s:,.0f} s for ingest: check that an ingest "
         "worker runs and reaches Milvus, or start more of them"
         for each in lag
         if each.oldest_s > _STALLED_S
     ]
+    if failure is not None:
+        problems.append(f"writes have just failed: {failure}")
     if api.waiting.is_counting and any(each.records for each in lag):
         problems.append("the backlog is still being counted, so more events may be waiting")
     if not api.submitter.feed.confirmed:
@@ -52,6 +56,7 @@ async def status(request: Request, api: Api, caller: Who) -> wire.Status:
         key_id=caller.key_id,
         stats=totals,
         scopes=scopes,
+        stats_current=is_current,
         lag=lag,
         dead_letters=letters,
         problems=problems,
@@ -65,22 +70,30 @@ async def dead_letters(
     caller: Who,
     limit: Annotated[int, Query(ge=1, le=wire.MAX_LETTERS)] = 50,
     page: Annotated[wire.LetterId | None, Query(description="The `next` before.")] = None,
+    dismissed: Annotated[bool, Query(description="List the dismissed ones instead.")] = False,
 ) -> wire.LetterList:
     """The tenant's records that could not become memories, newest first."""
-    return await _letters(api, caller).page(Address.of(page) if page else None, limit)
+    below = Address.of(page) if page else None
+    return await _letters(api, caller).page(below, limit, dismissed=dismissed)
 
 
 @router.get("/dead-letter")
 async def dead_letter(api: Api, caller: Who, id: wire.LetterId) -> wire.Letter:
-    """One dead letter, with the record's value."""
+    """One dead letter, with the record's value and the memory that it became."""
     return await _letters(api, caller).show(Address.of(id))
 
 
 @router.post("/dead-letters/replay")
 async def replay(request: wire.ReplayRequest, api: Api, caller: Who) -> wire.ReplayResult:
-    """Put letters through today's mapping and validation, and return once they are applied."""
+    """Put letters through today's mapping and validation, and wait for ingest to apply them."""
     value = None if request.value is None else request.value.encode()
     return wire.ReplayResult(results=await _letters(api, caller).replay(request.ids, value))
+
+
+@router.post("/dead-letters/dismiss")
+async def dismiss(request: wire.DismissRequest, api: Api, caller: Who) -> wire.ReplayResult:
+    """Stop counting and listing letters. They can still be replayed until they expire."""
+    return wire.ReplayResult(results=await _letters(api, caller).dismiss(request.ids))
 
 
 def _letters(api: Services, caller: Caller) -> Letters:

@@ -38,6 +38,7 @@ from memstream_workers.services.admin.dead_letters import Letters
 from memstream_workers.services.admin.erasure import Erasures
 from memstream_workers.services.admin.forgotten_letters import ForgottenLetters
 from memstream_workers.services.admin.readiness import check_ready
+from memstream_workers.services.admin.replayer import Replayer
 from memstream_workers.services.admin.replays import Replays
 from memstream_workers.services.admin.stats import ScopeStats
 from memstream_workers.services.admin.waiting import WaitingEvents
@@ -104,6 +105,8 @@ class Parts:
         read = partial(read_letter, settings.sources, registry=registry_of(settings))
         activity = Activity(time.time())
         forgotten = ForgottenLetters(headers, partial(letter_fields, settings.sources))
+        replays = Replays(self.log)
+        replayer = Replayer(submitter, headers, replays)
         return Services(
             writing=Writing(
                 submitter, headers, self.model, Pacing(submitter), activity, settings.redact
@@ -114,9 +117,7 @@ class Parts:
             readers=self.readers,
             tiering=self.tiering,
             activity=activity,
-            letters=partial(
-                Letters, submitter, headers, read, settings.redact, Replays(self.log), forgotten
-            ),
+            letters=partial(Letters, self.log, read, settings.redact, replays, replayer, forgotten),
             topic_tenants={source.topic: source.tenant for source in settings.sources},
             waiting=WaitingEvents(self.log),
             erasures=Erasures(self.directory, headers, submitter, partial(out_of_reach, settings)),

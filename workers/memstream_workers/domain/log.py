@@ -115,6 +115,14 @@ class Applied(Struct, frozen=True, omit_defaults=True):
     held: list[Held] = []
 
 
+class Target(Struct, frozen=True, array_like=True, gc=False):
+    """The memory that a replay makes. It is all hashes, since a forget cannot reach a receipt."""
+
+    scope: str
+    key: str
+    digest: str
+
+
 class DeadLetter(Struct, frozen=True, omit_defaults=True):
     source: str
     """The topic that held the record."""
@@ -128,7 +136,8 @@ class DeadLetter(Struct, frozen=True, omit_defaults=True):
     """The value was cut so that the letter fits its topic."""
     headers: list[tuple[str, bytes]] = []
     answers: tuple[int, int] | None = None
-    """Set only in a replay's receipt: the letter's address. `reason` is then the outcome."""
+    """Set only in a receipt: the letter's address. `reason` is then the outcome."""
+    target: Target | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,6 +6,8 @@ const [WIDTH, HEIGHT] = [300, 80];
 const MIN_POINTS = 30;
 // A figure from any earlier step is history, and is left to the plot.
 const LIVE_POINTS = 2;
+// A client that fails waits before it tries again, so failures count for longer.
+const FAILURE_POINTS = 5;
 
 const oldest = ({ lag }) => Math.max(0, ...lag.map((each) => each.oldest_s));
 
@@ -22,7 +24,8 @@ const CHARTS = [
     title: "Write latency",
     value: (point) => point.write_latency_s,
     show: duration,
-    note: (_, reading) => (reading == null ? "no writes just now" : "mean, until durable"),
+    note: writesNote,
+    mark: (point) => point.failed_writes + point.refused_writes > 0,
   },
   {
     id: "freshness",
@@ -39,6 +42,7 @@ const CHARTS = [
     lower: (point) => point.cold,
     show: number,
     now: ({ stats }) => stats.hot + stats.cold,
+    fault: (status) => !status.stats_current && "Milvus does not answer",
     note: ({ stats }) => [
       m("span.swatch.hot", `${number(stats.hot)} hot`),
       m("span.swatch.cold", `${number(stats.cold)} cold`),
@@ -48,14 +52,32 @@ const CHARTS = [
 
 const sum = (values) => values.reduce((total, value) => total + value, 0);
 
+/** Only events that are sent to this copy of the API are timed, so it speaks only of those. */
+function writesNote({ history, lag }, reading) {
+  const lately = (name) => sum(history.slice(-FAILURE_POINTS).map((point) => point[name]));
+  const troubles = [
+    [lately("failed_writes"), "failed"],
+    [history.at(-1)?.unanswered_writes, "unanswered"],
+    [lately("refused_writes"), "refused"],
+  ].filter(([writes]) => writes > 0);
+  if (troubles.length) {
+    const told = troubles.map(([writes, how]) => `${count(writes, "write")} ${how}`);
+    return m("span.trouble", told.join(", "));
+  }
+  if (reading != null) return "mean, until durable";
+  // One source is the log. Any other is a topic that producers write to.
+  return lag.length > 1 ? "Kafka producers are not timed" : "no events sent to this server lately";
+}
+
 /** Unless `live`, the status is the last that was heard, and no figure is read from it. */
 export const charts = (status, live) =>
   m(
     "section.charts[aria-label=The last five minutes]",
-    CHARTS.map((chart) => figure(chart, status, live)),
+    CHARTS.map((chart) => figure(chart, status, live ? chart.fault?.(status) : "not live")),
   );
 
-function figure(chart, status, live) {
+function figure(chart, status, fault) {
+  const live = !fault;
   const { history } = status;
   const values = history.map(chart.value);
   const recent = values.slice(-LIVE_POINTS).findLast((value) => value != null);
@@ -73,7 +95,7 @@ function figure(chart, status, live) {
     m(
       ".reading",
       m("strong", reading == null ? "–" : chart.show(reading)),
-      m("span.muted", live ? chart.note(status, reading) : "not live"),
+      m("span.muted", live ? chart.note(status, reading) : fault),
     ),
     m(
       "svg[preserveAspectRatio=none][aria-hidden=true]",
@@ -81,6 +103,7 @@ function figure(chart, status, live) {
       m("path.grid", { d: `M0 5H${WIDTH}M0 42H${WIDTH}M0 79H${WIDTH}` }),
       series(values, x, y, chart.id),
       chart.lower && series(history.map(chart.lower), x, y, "cold"),
+      chart.mark && marks(history.map(chart.mark), x),
     ),
     m(
       ".axis",
@@ -92,6 +115,12 @@ function figure(chart, status, live) {
 
 function stepSeconds(history) {
   return (new Date(history.at(-1).time) - new Date(history[0].time)) / 1000 / (history.length - 1);
+}
+
+/** A tick on the axis for each step that is marked. */
+function marks(marked, x) {
+  const ticks = marked.map((on, index) => (on ? `M${x(index)} ${HEIGHT - 1}v-12` : ""));
+  return m("path.marks", { d: ticks.join("") });
 }
 
 /** A line over a shaded area. A step with no value is a gap, not a zero. */

@@ -14,9 +14,10 @@ from more_itertools import unique_everseen
 
 from memstream.events import MAX_NAME_BYTES, whole_number_as_text
 from memstream_workers.domain import identity
+from memstream_workers.domain.due import is_named
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.log import DeadLetter
-from memstream_workers.domain.rows import Tombstone
+from memstream_workers.domain.log import DeadLetter, Target
+from memstream_workers.domain.rows import ScopeMetadata, Tombstone
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.ports import Scopes
 
@@ -33,17 +34,33 @@ class ForgottenLetters:
     fields_of: Callable[[DeadLetter], Fields]
     """As many of an event's fields as can be read from a letter, unchecked."""
 
-    async def among(self, letters: Sequence[DeadLetter]) -> list[bool]:
-        """For each letter, whether a later forget would have taken its event."""
+    async def among(
+        self, letters: Sequence[DeadLetter], became: Sequence[Target | None]
+    ) -> list[bool]:
+        """For each letter, whether a later forget covers its event or the memory it became."""
         read = await asyncio.to_thread(list, map(self._read, letters))
         keys = {scope.key for _, owners in read for scope in owners}
+        keys |= {target.scope for target in became if target}
         metas = await asyncio.to_thread(self.scopes.store.hot.scope_metas, keys) if keys else {}
         verdicts = []
-        for letter, (fields, owners) in zip(letters, read, strict=True):
+        for letter, (fields, owners), target in zip(letters, read, became, strict=True):
+            if target and await self._is_gone(letter, target, metas.get(target.scope)):
+                verdicts.append(True)
+                continue
             forgetting = [s for s in owners if s.key in metas and metas[s.key].last_removal]
             covers = partial(_covers, letter, fields)
             verdicts.append(any([await self.scopes.state(scope, covers) for scope in forgetting]))
         return verdicts
+
+    async def _is_gone(
+        self, letter: DeadLetter, target: Target, scope_meta: ScopeMetadata | None
+    ) -> bool:
+        if scope_meta is None or not scope_meta.last_removal:
+            return False
+        if not is_named(target.scope, scope_meta):
+            return True
+        forget = await self.scopes.state(scope_meta.owner, lambda s: s.forgotten.get(target.key))
+        return forget is not None and _was_sent_before(letter, forget)
 
     def _read(self, letter: DeadLetter) -> tuple[Fields, list[Scope]]:
         """A letter's fields and scope. If that is unreadable, any name in it may be its scope."""

@@ -1,24 +1,43 @@
 """Which dead letters still wait, and what became of the others.
 
-A replay leaves a receipt among the letters. So every API copy learns of it, and it lasts a little
-longer than the letter that it answers.
+A replay or a dismissal leaves a receipt among the letters. So every API copy learns of it, in the
+same order, and it lasts a little longer than the letter that it answers.
 """
 
 import asyncio
+import time
 from collections import Counter, OrderedDict
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from memstream_workers.domain.identity import DEFAULT_TENANT
-from memstream_workers.domain.log import Address, DeadLetter
+from memstream_workers.domain.log import Address, DeadLetter, Target
 from memstream_workers.stores.log.base import Log
 from memstream_workers.support.refreshing import Refresher
 
+WAITING, PENDING, STORED, DISMISSED = "waiting", "pending", "stored", "dismissed"
+READ_WAIT_S = 10
 _WINDOW = 2000
 
 
-class _Status(NamedTuple):
+class Receipt(NamedTuple):
     tenant: str
-    outcome: str | None
+    outcome: str
+    target: Target | None = None
+
+    @property
+    def binds(self) -> bool:
+        """Whether the letter is, or may be about to become, a memory."""
+        return self.outcome in (PENDING, STORED)
+
+    def yields_to(self, later: "Receipt") -> bool:
+        return not self.binds or (self.outcome == PENDING and later.target == self.target)
+
+
+class Claim(NamedTuple):
+    tenant: str
+    target: Target
+    time: float
 
 
 class Replays:
@@ -27,25 +46,42 @@ class Replays:
     def __init__(self, log: Log) -> None:
         self._log = log
         self.refresh = Refresher(self._look).refresh
-        self._letters: dict[int, OrderedDict[int, _Status]] = {}
+        self.pending: dict[Address, Claim] = {}
+        self._letters: dict[int, OrderedDict[int, Receipt]] = {}
         self._reached: dict[int, int] = {}
         self._waiting: Counter[str] = Counter()
-        self._statuses: dict[_Status, _Status] = {}
+        self._shared: dict[Receipt, Receipt] = {}
 
     def waiting(self, tenant: str) -> int:
         return self._waiting[tenant]
 
-    def outcome(self, place: Address) -> str | None:
-        found = self._letters.get(place.partition, OrderedDict()).get(place.offset)
-        return found and found.outcome
+    def receipt(self, place: Address) -> Receipt | None:
+        """The one in force. None for a letter that has not been read yet."""
+        return self._letters.get(place.partition, OrderedDict()).get(place.offset)
+
+    async def record(self, receipts: Mapping[Address, Receipt]) -> None:
+        """Leaves out those that are known to change nothing, and reads the others back."""
+        now = time.time()
+        letters = [
+            DeadLetter(
+                "replay", 0, 0, now, new.outcome, b"", new.tenant, answers=at, target=new.target
+            )
+            for at, new in receipts.items()
+            if (old := self.receipt(at)) is None
+            or (old.yields_to(new) and (old != new or new.binds))
+        ]
+        if letters:
+            await self._log.bury(letters)
+            await self.refresh(READ_WAIT_S)
 
     async def _look(self) -> None:
         for partition, span in (await self._log.letter_spans()).items():
             letters = self._letters.setdefault(partition, OrderedDict())
             made_anew = self._reached.get(partition, 0) > span.stop
             while letters and (made_anew or next(iter(letters)) < span.start):
-                _, expired = letters.popitem(last=False)
-                self._waiting[expired.tenant] -= expired.outcome is None
+                offset, expired = letters.popitem(last=False)
+                self._waiting[expired.tenant] -= expired.outcome == WAITING
+                self.pending.pop(Address(partition, offset), None)
             start = span.start if made_anew else max(span.start, self._reached.get(partition, 0))
             self._reached[partition] = start
             for first in range(start, span.stop, _WINDOW):
@@ -59,13 +95,22 @@ class Replays:
     def _take(self, place: Address, letter: DeadLetter) -> None:
         tenant = letter.tenant or DEFAULT_TENANT
         if letter.answers is None:
-            self._set(place, _Status(tenant, None))
-            self._waiting[tenant] += 1
-        elif (answered := Address(*letter.answers)).offset in self._letters.get(answered[0], ()):
-            self._waiting[tenant] -= self.outcome(answered) is None
-            self._set(answered, _Status(tenant, letter.reason))
+            self._set(place, Receipt(tenant, WAITING))
+            return
+        answered, new = Address(*letter.answers), Receipt(tenant, letter.reason, letter.target)
+        if (old := self.receipt(answered)) is None or not old.yields_to(new):
+            return
+        self._waiting[tenant] -= old.outcome == WAITING
+        self._set(answered, new)
+        if new.outcome == PENDING and new.target:
+            self.pending[answered] = Claim(tenant, new.target, letter.time)
+        else:
+            self.pending.pop(answered, None)
 
-    def _set(self, place: Address, status: _Status) -> None:
-        # There may be millions of letters but only a few statuses, so equal ones share an object.
-        shared = self._statuses.setdefault(status, status)
-        self._letters[place.partition][place.offset] = shared
+    def _set(self, place: Address, receipt: Receipt) -> None:
+        if not receipt.binds:
+            # There may be millions of letters but few such receipts, so equal ones share an object.
+            receipt = receipt._replace(target=None)
+            receipt = self._shared.setdefault(receipt, receipt)
+        self._letters[place.partition][place.offset] = receipt
+        self._waiting[receipt.tenant] += receipt.outcome == WAITING

@@ -57,23 +57,23 @@ class Writing:
         after: str | None = None,
     ) -> wire.SendResult:
         """Each value is an Event, its decoded JSON, or the InvalidInput that decoding it gave."""
-        caller.require("write")
         earlier, started, now = from_cursor(after), time.perf_counter(), time.time()
-        async with self.pacing.admitting(caller.tenant, len(values)) as thread:
-            if len(values) <= _INLINE_EVENTS:
-                checked = self._check(caller, values, now, exact)
-            else:
-                async with thread:
-                    checked = await asyncio.to_thread(self._check, caller, values, now, exact)
-            metrics.EVENTS.labels("rejected").inc(len(checked.rejected))
-            if checked.denied is not None and not checked.events:
-                raise checked.denied
-            offsets = await self.pacing.append(caller.tenant, checked.events, now, live=revive)
-        if checked.events:
-            took_s = time.perf_counter() - started
-            metrics.WRITE_LATENCY.labels("ack").observe(took_s)
-            self.activity.acknowledged(caller.tenant, took_s)
-            metrics.EVENTS.labels("accepted").inc(len(checked.events))
+        with self.activity.writing(caller.tenant, now) as write:
+            caller.require("write")
+            async with self.pacing.admitting(caller.tenant, len(values)) as thread:
+                if len(values) <= _INLINE_EVENTS:
+                    checked = self._check(caller, values, now, exact)
+                else:
+                    async with thread:
+                        checked = await asyncio.to_thread(self._check, caller, values, now, exact)
+                metrics.EVENTS.labels("rejected").inc(len(checked.rejected))
+                if checked.denied is not None and not checked.events:
+                    raise checked.denied
+                offsets = await self.pacing.append(caller.tenant, checked.events, now, live=revive)
+            if checked.events:
+                write.took_s = time.perf_counter() - started
+                metrics.WRITE_LATENCY.labels("ack").observe(write.took_s)
+                metrics.EVENTS.labels("accepted").inc(len(checked.events))
 
         offsets = later_of(offsets, earlier)
         deadline = time.monotonic() + self.submitter.timeout_s
