@@ -20,7 +20,10 @@ PACKAGES = {
     # These two only test the move of a Compose volume from 0.2.0.
     "weed": "seaweedfs=4.18",
     "rclone": "rclone=1.73.3",
-    "kubectl": "kubernetes-client",
+    # And these only test infra/kubernetes.
+    "kubectl": "kubernetes-client=1.34",
+    "kube-apiserver": "kubernetes-server=1.34",
+    "etcd": "etcd",
 }
 PROGRAMS = (*PACKAGES, "promtool")
 _POM = Path(__file__).with_name("pom.xml")

@@ -1,10 +1,9 @@
-"""The manifests as kubectl renders them, checked as far as can be without a cluster."""
+"""The manifests as kubectl renders them, against memstream's own settings and probes."""
 
 import subprocess
 from pathlib import Path
 
 import httpx
-import kubernetes_validate
 import pytest
 import yaml
 
@@ -15,7 +14,6 @@ from support.stack import program
 
 FOLDER = Path(__file__).resolve().parents[2] / "infra" / "kubernetes"
 ROLES = ("ingest", "refine", "tiering", "dreaming")
-CUSTOM = ("ScaledObject", "PodMonitor")
 
 
 @pytest.fixture(scope="module")
@@ -43,13 +41,6 @@ def container(pod):
 def environment(objects, pod):
     shared = of_kind(objects, "ConfigMap")[container(pod)["envFrom"][0]["configMapRef"]["name"]]
     return shared["data"] | {each["name"]: each["value"] for each in container(pod).get("env", ())}
-
-
-def test_they_fit_the_schemas_of_kubernetes(objects):
-    built_in = [each for each in objects if each["kind"] not in CUSTOM]
-    assert len(built_in) == 9
-    for each in built_in:
-        kubernetes_validate.validate(each, "1.34", strict=True)
 
 
 def test_each_role_runs_with_settings_that_memstream_accepts(objects, pods):

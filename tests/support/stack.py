@@ -32,7 +32,7 @@ def _script(*words):
 
 
 def program(name):
-    """The path of `promtool` or `docker-compose`."""
+    """The path of one that infra/local-stack installs, such as `promtool`."""
     return _script("which", name).strip()
 
 
