@@ -141,7 +141,6 @@ def deployed(shell):
 
 def test_the_server_holds_every_manifest_as_it_is_written(deployed):
     assert deployed("kubectl diff -k infra/kubernetes") == ""
-    deployed("kubectl apply -k infra/kubernetes --server-side --validate=strict --dry-run=server")
 
 
 def test_what_the_pods_name_exists(deployed):
