@@ -107,7 +107,7 @@ async def fill(settings: Settings, haystack: Haystack, shapes: dict[str, tuple[i
                 await parts.submitter.submit(*some)
             # As the tiering role does, once a scope is quiet.
             await asyncio.to_thread(index_files.renew, parts.store, scope.key)
-        await parts.trimmer.trim(await parts.log.acked())
+        await parts.archiver.trim(await parts.log.acked())
         for task in tasks:
             task.cancel()
             with suppress(asyncio.CancelledError):

@@ -47,9 +47,12 @@ class VerifyRequest(PassRequest):
 
 class Problem(BaseModel):
     scope: str
-    kind: Literal["missing", "corrupt", "newer", "rows", "orphan", "unlisted", "leftover"]
+    kind: Literal[
+        "missing", "corrupt", "newer", "rows", "orphan", "unlisted", "leftover", "archive"
+    ]
     """An `orphan` is harmless. `rows` and `unlisted` mean that Milvus has lost something, and
-    `leftover` that it still holds rows of what was forgotten or replaced."""
+    `leftover` that it still holds rows of what was forgotten or replaced. An `archive` problem
+    has been mended from Milvus."""
     path: str | None = None
     """The object's, within the cold store."""
     detail: str

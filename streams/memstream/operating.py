@@ -60,6 +60,8 @@ class Status(BaseModel):
     lag: list[Lag]
     dead_letters: int | None = None
     """How many wait to be replayed or dismissed. None for a key that may not see them."""
+    archive_complete: bool | None = None
+    """Whether the bucket and the log could rebuild Milvus. None if the bucket does not answer."""
     problems: list[str]
     history: list[Point]
     """Oldest first. Empty for a key that is limited to scopes."""

@@ -4,74 +4,12 @@ import json
 import shutil
 import subprocess
 import time
-import uuid
 
 import pytest
 
 from memstream.errors import SetupError
-from memstream_workers.app.connections import open_log
-from memstream_workers.app.settings import Settings
-from memstream_workers.app.wiring import rules_of
-from memstream_workers.roles.ingest.recovery import Recovery
-from memstream_workers.scopes.store_identity import join
-from support.bench import MODEL, Bench
 from support.decoding import files_holding
-from support.deployment import COMMAND, Deployment, free_port
-
-
-class Site(Bench):
-    """A bench with collections of its own, which starts as a process does."""
-
-    joins = True
-
-    def lose_milvus(self):
-        self.use(MODEL, f"i{uuid.uuid4().hex}")
-
-    def opener(self, settings):
-        log = open_log(settings)
-        start = log.start
-
-        async def start_and_join():
-            await start()
-            try:
-                if self.joins:
-                    await join(log, self.store)
-            except SetupError:
-                await log.close()
-                raise
-
-        log.start = start_and_join
-        return log
-
-    async def halt(self):
-        await self.settle()
-        await self._halt()
-
-    async def checkpoint(self):
-        await self.settle()
-        await self.parts.trimmer.trim(await self.log.acked())
-
-    async def recover(self):
-        settings = Settings(**self.options)
-        log = open_log(settings)
-        await log.start()
-        try:
-            return await Recovery(log, self.store, rules_of(settings, MODEL.id)).run()
-        finally:
-            await log.close()
-
-    def remove_log(self):
-        for path in self.folder.glob("log.sqlite*"):
-            path.unlink()
-
-
-@pytest.fixture
-def site(lite, tmp_path, clock, scope, monkeypatch):
-    site = Site(lite[0], tmp_path, clock, scope)
-    site.lose_milvus()
-    monkeypatch.setattr("support.bench.open_log", site.opener)
-    yield site
-    site.milvus.close()
+from support.deployment import COMMAND, Deployment, eventually, free_port
 
 
 async def fill(site):
@@ -79,41 +17,7 @@ async def fill(site):
     await site.send(*({"id": id_, "text": f"zq{id_}x", "session": id_} for id_ in "abcd"))
     await site.tier(after_days=31)
     await site.send({"id": "hot", "text": "Only in Milvus."})
-    await site.checkpoint()
-
-
-@pytest.mark.parametrize("log_is_lost_too", [False, True])
-async def test_a_lost_milvus_is_refused_and_recovered_with_its_forgets(site, log_is_lost_too):
-    await fill(site)
-    await site.forget(ids=["a"])
-    await site.forget(session="b")
-    await site.checkpoint()
-    await site.forget(ids=["c"])
-    await site.send({"id": "queued", "text": "Still in the log."})
-    if log_is_lost_too:
-        await site.checkpoint()
-    await site.halt()
-    site.lose_milvus()
-    if log_is_lost_too:
-        site.remove_log()
-    with pytest.raises(SetupError, match=r"MILVUS_PREFIX.*memstream recover"):
-        await site.start()
-
-    done = await site.recover()
-    assert (done.segments, done.nameless, done.unreadable) == (1, 0, [])
-    assert done.lost == 1 + log_is_lost_too
-    assert (await site.recover()).segments == 0
-    await site.start()
-    await site.send({"id": "a", "text": "zqax"}, revive=False)
-    await site.send({"id": "new", "text": "Written since."})
-    await site.tier()
-    expected = {"d": "cold", "new": "hot"} | ({} if log_is_lost_too else {"queued": "hot"})
-    assert await site.tiers() == expected
-    assert files_holding(site.folder, "zqax", "zqbx", "zqcx") == []
-    assert (await site.verify()).problems == []
-    await site.forget(ids=["d"])
-    assert "d" not in await site.tiers()
-    await site.halt()
+    await site.trim()
 
 
 async def test_a_store_without_an_identity_adopts_one_only_if_its_parts_agree(site):
@@ -121,7 +25,7 @@ async def test_a_store_without_an_identity_adopts_one_only_if_its_parts_agree(si
     await fill(site)
     await site.halt()
     cold, away, site.joins = site.folder / "cold", site.folder / "away", True
-    shutil.rmtree(cold / "ledgers")
+    site.remove_archive()
 
     cold.rename(away)
     with pytest.raises(SetupError, match=r"none of the segments.*MEMSTREAM_COLD"):
@@ -146,7 +50,7 @@ async def test_segments_that_an_older_release_lost_track_of_are_kept_and_recover
     site.joins = False
     await fill(site)
     await site.halt()
-    shutil.rmtree(site.folder / "cold/ledgers")
+    site.remove_archive()
     site.lose_milvus()
     await site.start()
     await site.send({"id": "new", "text": "Written since."})
@@ -161,7 +65,7 @@ async def test_segments_that_an_older_release_lost_track_of_are_kept_and_recover
     assert site.parts.tiering.is_due(await site.scope_meta(), site.clock.now)
 
     await site.halt()
-    assert (await site.recover()).memories == 3
+    assert (await site.recover()).salvaged == 3
     await site.start()
     await site.tier()
     assert (await site.texts()).keys() == {"b", "c", "d", "new"}
@@ -169,16 +73,18 @@ async def test_segments_that_an_older_release_lost_track_of_are_kept_and_recover
     await site.halt()
 
 
-async def test_a_scope_whose_name_no_ledger_gives_answers_to_it(site):
+async def test_a_scope_whose_name_is_lost_answers_to_it(site):
     site.joins = False
     await fill(site)
     await site.halt()
-    shutil.rmtree(site.folder / "cold/ledgers")
+    site.remove_archive()
     site.joins = True
     site.lose_milvus()
     with pytest.raises(SetupError, match="memstream recover"):
         await site.start()
-    assert (await site.recover()).nameless == 1
+    with pytest.raises(SetupError, match=r"has no archive.*--accept-loss"):
+        await site.recover()
+    assert (await site.recover(accept_loss=True)).nameless == 1
     await site.start()
     assert (await site.search("zqdx")).hits[0].id == "d"
     await site.tier()
@@ -234,7 +140,9 @@ def test_the_commands_after_milvus_data_is_removed(tmp_path):
         time.sleep(1.1)
         assert server.client.tier().demoted == 2
         server.client.forget("s", ids=["a"])
+        server.client.send({"scope": "s", "id": "hot", "text": "Last fuse.", "pinned": True})
         assert "already serving" in server.cli("recover").stderr
+        assert eventually(lambda: server.http.get("/v1/status").json()["archive_complete"])
         server.api.stop()
         shutil.rmtree(server.data / "milvus")
 
@@ -243,6 +151,6 @@ def test_the_commands_after_milvus_data_is_removed(tmp_path):
         assert (refused.returncode, "memstream recover" in refused.stderr) == (1, True)
         findings = json.loads(server.cli("doctor", "--json").stdout)["findings"]
         assert next(each["part"] for each in findings if each["level"] == "error") == "identity"
-        assert "only from a backup" in server.cli("recover").stdout
+        assert "holds 1 hot memories, 1 cold ones and 0 notes" in server.cli("recover").stdout
         server.restart()
-        assert [hit.id for hit in server.client.search("s", "fuse").hits] == ["b"]
+        assert {hit.id for hit in server.client.search("s", "fuse").hits} == {"b", "hot"}

@@ -118,7 +118,7 @@ class Bench:
 
     async def trim(self):
         await self.settle()
-        await self.log.trim(await self.log.acked())
+        await self.parts.archiver.trim(await self.log.acked())
 
     async def _ingest(self):
         while True:
@@ -236,7 +236,9 @@ class Bench:
 
     async def verify(self, abandon=False):
         parts = self.parts
-        return await verify_scopes(parts.headers, parts.submitter, [self.scope], abandon=abandon)
+        return await verify_scopes(
+            parts.headers, parts.submitter, parts.archiver, [self.scope], abandon=abandon
+        )
 
     async def state(self, use):
         await self.settle()

@@ -80,7 +80,8 @@ def verify(
     else:
         for problem in result.problems:
             state = "abandoned" if problem.abandoned else problem.kind
-            print(printable(f"{state:<10}{problem.scope}: {problem.detail}"))
+            whose = f"{problem.scope}: " * bool(problem.scope)
+            print(printable(f"{state:<10}{whose}{problem.detail}"))
         verdict = "All is in order." if result.ok else "Some memories cannot be read."
         print(f"Checked {result.segments:,} segments in {result.scopes:,} scopes. {verdict}")
     if not result.ok:

@@ -14,6 +14,11 @@ _BARS = "▁▂▃▄▅▆▇█"
 _POINTS = 30
 # A figure from any earlier step is history, and is left to the sparkline.
 _LIVE_POINTS = 2
+_ARCHIVE = {
+    True: ("complete", ""),
+    False: ("incomplete", "ingest makes a full copy, and until then only Milvus has everything"),
+    None: ("-", "the cold store does not answer"),
+}
 
 
 def draw(status: Status, url: str) -> Group:
@@ -42,6 +47,7 @@ def draw(status: Status, url: str) -> Group:
     table.add_row("unrefined", f"{stats.unrefined:,}", Text(stats.model or "the deep lane is off"))
     table.add_row("notes", f"{stats.notes:,}")
     table.add_row("scopes", f"{status.scopes:,}")
+    table.add_row("archive", *_ARCHIVE[status.archive_complete])
     if status.dead_letters:
         table.add_row(
             "dead letters", f"{status.dead_letters:,}", "waiting: see `memstream dlq list`"

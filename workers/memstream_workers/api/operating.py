@@ -50,6 +50,7 @@ async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     if totals.model_error:
         problems.append(f"search runs on quick vectors alone: {totals.model_error}")
     return wire.Status(
+        archive_complete=await api.tiering.archiver.seems_complete(),
         version=request.app.version,
         tenant=caller.tenant,
         level=caller.level,

@@ -39,7 +39,7 @@ async def tier(api: Api, caller: Who, request: TierRequest | None = None) -> Tie
 
 @router.post("/verify")
 async def verify(api: Api, caller: Who, request: VerifyRequest | None = None) -> VerifyResult:
-    """Read every cold segment that Milvus lists, and name what is missing or damaged."""
+    """Read the cold segments and the archive, name what is missing, and mend the archive."""
     caller.require("admin")
     request = request or VerifyRequest()
     await api.settle()
@@ -47,4 +47,5 @@ async def verify(api: Api, caller: Who, request: VerifyRequest | None = None) ->
         Scope(caller.tenant, name) if (name := request.scope or each.scope) else Scope.nameless(key)
         async for key, each in api.scope_stats.walk(caller, request.scope)
     ]
-    return await verify_scopes(api.scopes, api.submitter, scopes, abandon=request.abandon)
+    archiver = api.tiering.archiver
+    return await verify_scopes(api.scopes, api.submitter, archiver, scopes, abandon=request.abandon)

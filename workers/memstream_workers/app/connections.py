@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from memstream.errors import SetupError
+from memstream.errors import SetupError, Unavailable
 from memstream_workers.app.settings import Settings
 from memstream_workers.domain.log import Mark
 from memstream_workers.models.deep import model_id
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import compare_marks
 from memstream_workers.stores.cold.buckets import Bucket, open_bucket
 from memstream_workers.stores.cold.segments import ColdStore
 from memstream_workers.stores.hot.lite.process import LiteProcess
@@ -41,19 +43,29 @@ def open_cold(settings: Settings) -> Bucket:
     return open_bucket(settings.cold or str(settings.data / "cold"), settings.s3_endpoint)
 
 
-def open_store(settings: Settings, milvus_uri: str) -> Store:
+def open_store(settings: Settings, milvus_uri: str, *, recovering: bool = False) -> Store:
     """Blocks, and raises Unavailable."""
     model = None if settings.model.lower() == "none" else model_id(settings.model)
     bucket = open_cold(settings)
     bucket.keep_private()
     milvus = connect_milvus(settings, milvus_uri, alone=embedded_folder(settings) is not None)
     hot = HotStore(milvus, settings.milvus_prefix, model)
+    cold = ColdStore(bucket, model)
     try:
+        if not (recovering or _has_store(settings, milvus)):
+            # A worker that is still running would take new, empty collections for its own.
+            with suppress(Unavailable):
+                if (mark := cold.mark()) and not _has_store(settings, milvus):
+                    compare_marks(None, mark)
         hot.open()
     except BaseException:
         milvus.close()
         raise
-    return Store(hot, ColdStore(bucket, model))
+    return Store(hot, cold)
+
+
+def _has_store(settings: Settings, milvus: Milvus) -> bool:
+    return f"{settings.milvus_prefix}_scopes" in milvus.table_names()
 
 
 def stored_mark(settings: Settings) -> Mark | None:
@@ -67,7 +79,7 @@ def stored_mark(settings: Settings) -> Mark | None:
             stack.callback(lite.stop)
             uri = lite.wait_for_uri()
         milvus = stack.enter_context(closing(connect_milvus(settings, uri)))
-        exists = f"{settings.milvus_prefix}_scopes" in milvus.table_names()
+        exists = _has_store(settings, milvus)
         return HotStore(milvus, settings.milvus_prefix, None).mark() if exists else None
 
 
@@ -89,7 +101,9 @@ def embedded_folder(settings: Settings) -> Path | None:
 
 
 @asynccontextmanager
-async def open_stores(settings: Settings) -> AsyncIterator[tuple[Log, Store, LiteProcess | None]]:
+async def open_stores(
+    settings: Settings, *, recovering: bool = False
+) -> AsyncIterator[tuple[Log, Store, LiteProcess | None]]:
     """Connect, waiting for services that are not up yet. They may not be of one store."""
     async with AsyncExitStack() as stack:
         if embedded_folder(settings) is not None:
@@ -99,7 +113,8 @@ async def open_stores(settings: Settings) -> AsyncIterator[tuple[Log, Store, Lit
             lite = LiteProcess(settings.data / "milvus")
             stack.callback(lite.stop)
             uri = await asyncio.to_thread(lite.wait_for_uri)
-        store = await until_available("start", lambda: asyncio.to_thread(open_store, settings, uri))
+        connect = partial(open_store, settings, uri, recovering=recovering)
+        store = await until_available("start", lambda: asyncio.to_thread(connect))
         stack.callback(store.hot.milvus.close)
         log = open_log(settings)
         await until_available("start", log.start)

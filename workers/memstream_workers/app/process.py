@@ -127,7 +127,7 @@ async def _run(
     async with open_parts(settings) as parts, asyncio.TaskGroup() as group:
         jobs = [parts.log.follow(parts.feed), _watch_lite(parts)]
         jobs += [parts.run_ingest()] if "ingest" in roles else []
-        jobs += [Monitor(parts.log, parts.feed, parts.store).run()] if api else []
+        jobs += [Monitor(parts.log, parts.feed, parts.store, parts.archiver).run()] if api else []
         jobs += [parts.model.run()] if api or "refine" in roles else []
         tasks = [group.create_task(_loudly(job)) for job in jobs]
 

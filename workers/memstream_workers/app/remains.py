@@ -17,6 +17,8 @@ def _places(settings: Settings, tenant: str) -> Iterator[tuple[str, str]]:
         for name in (*sources, settings.dead_topic):
             yield f"the topic {name}", "its retention ends"
         yield f"the topic {settings.applied_topic} (the name alone)", "its retention ends"
+        late = "the archive, if a stalled worker writes to it late"
+        yield late, "a tiering pass merges that, within a day"
     if settings.milvus is not None:
         until = "it rewrites them: memstream asks it to, but it may skip a file with few deletes"
         yield "the Milvus server's files", until

@@ -25,6 +25,7 @@ from memstream_workers.roles import tiering
 from memstream_workers.roles.dreaming import DreamingWorker, Schedule
 from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.refine import Refiner
+from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.feed import ChangeFeed
@@ -32,7 +33,6 @@ from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import join
 from memstream_workers.scopes.submitter import Submitter
-from memstream_workers.scopes.trimming import Trimmer
 from memstream_workers.services.admin.activity import Activity
 from memstream_workers.services.admin.dead_letters import Letters
 from memstream_workers.services.admin.erasure import Erasures
@@ -76,7 +76,7 @@ class Parts:
         self.model = ModelLoader(settings.model, store.hot.model)
         self.readers = Readers(note_encoder_of(settings))
         self.rules = rules_of(settings, store.hot.model)
-        self.trimmer = Trimmer(self.headers, self.directory, self.submitter)
+        self.archiver = Archiver(log, store)
         self.folder = embedded_folder(settings)
         self.lite: LiteProcess | None = None
 
@@ -88,7 +88,7 @@ class Parts:
     def tiering(self) -> Tiering:
         schedule = None if self.folder else SweepSchedule(self.settings.tier_every.total_seconds())
         sweeper, policy = Sweeper(self.store, self.directory, schedule), self.rules.policy
-        return Tiering(self.headers, self.directory, self.submitter, policy, self.trimmer, sweeper)
+        return Tiering(self.headers, self.directory, self.submitter, policy, self.archiver, sweeper)
 
     @cached_property
     def dreamer(self) -> Dreamer:
@@ -134,7 +134,7 @@ class Parts:
         checkpoint_every_s = self.settings.checkpoint_every.total_seconds()
         forward = Pacing(self.submitter).forward
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self.ingest.run(self.trimmer.trim, checkpoint_every_s, forward))
+            tasks.create_task(self.ingest.run(self.archiver, checkpoint_every_s, forward))
             tasks.create_task(every(_AUDIT_EVERY_S, "audit", audit))
 
     async def run_refine(self) -> None:

@@ -52,35 +52,52 @@ def recover(
     milvus: Milvus = None,
     cold: Cold = None,
     model: Model = None,
+    new_log: Annotated[
+        bool, Option("--new-log", help="The log is new, and the earlier one is not to be replayed.")
+    ] = False,
+    accept_loss: Annotated[
+        bool, Option("--accept-loss", help="Go on even if something cannot be restored.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Rebuild a lost Milvus from the cold store and the log. Stop every process first."""
+    """Rebuild Milvus from the cold store and the log. Stop every process first."""
+    from rich.console import Console
+    from rich.progress import Progress
+
     from memstream_workers.app import recovering
     from memstream_workers.app.settings import load_settings
 
     settings = load_settings(data=data, kafka=kafka, milvus=milvus, cold=cold, model=model)
-    done = recovering.recover(settings)
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
+        task = bar.add_task("Restoring", total=1)
+        done = recovering.recover(
+            settings,
+            lambda share: bar.update(task, completed=share),
+            accept_loss=accept_loss,
+            new_log=new_log,
+        )
     if as_json:
         print(orjson.dumps(done, option=orjson.OPT_INDENT_2).decode())
-        return
-    print(
-        f"Recovered {done.memories:,} cold memories in {done.segments:,} segments, upheld "
-        f"{done.forgets:,} forgets, and applied the log's {done.replayed:,} records."
-    )
-    if done.nameless:
+    else:
         print(
-            f"The names of {done.nameless:,} scopes are unknown. Each answers to its name, and is "
-            "listed again after a write or `memstream tier --scope NAME`."
+            f"Restored {done.rows:,} rows from the archive, and replayed {done.replayed:,} records "
+            f"of the log. Milvus holds {done.hot:,} hot memories, {done.cold:,} cold ones and "
+            f"{done.notes:,} notes, in {done.scopes:,} scopes."
         )
-    for why in done.unreadable:
-        print(printable(f"Left out: {why}."))
-    if done.lost:
-        print(f"At least {done.lost:,} memories are still missing.")
-    print(
-        "Whatever was only in Milvus comes back only from a backup: hot and pinned memories, later "
-        "versions of cold ones, notes, and the recording and dreaming switches. Start memstream, "
-        "then run `memstream restore FILE` and `memstream verify`."
-    )
+        remarks = {
+            "memories get their deep vectors once memstream runs": done.unrefined,
+            "cold memories were found in segments that the archive does not list": done.salvaged,
+            "memories are lost, and their earlier versions were removed": done.lost,
+            "scopes have lost their names, and are listed again after a write": done.nameless,
+        }
+        for remark, count in remarks.items():
+            if count:
+                print(f"{count:,} {remark}.")
+        for why in done.losses:
+            print(printable(f"Not restored: {why}."))
+    if done.losses and not accept_loss:
+        raise Exit(1)
 
 
 def topics(

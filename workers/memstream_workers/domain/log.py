@@ -50,6 +50,11 @@ class Mark(Struct, frozen=True):
     generation: int
     partitions: int
     """Fixed for a generation, since it decides which partition orders each scope."""
+    recoveries: int = 0
+    """How often Milvus was rebuilt. It keeps anyone from going back to the one that was left."""
+
+    def is_behind(self, other: "Mark") -> bool:
+        return (self.generation, self.recoveries) < (other.generation, other.recoveries)
 
 
 @dataclass(frozen=True, slots=True)

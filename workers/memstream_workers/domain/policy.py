@@ -35,7 +35,7 @@ class Policy:
 
     @property
     def fingerprint(self) -> str:
-        """A change makes every scope due. So does an upgrade, whose pass writes the ledgers."""
+        """A change makes every scope due. So does an upgrade."""
         return f"{self.cold_after_s}/{self.unimportant_after_s}/{self.max_hot}/{FORMAT}"
 
     @property

@@ -17,6 +17,11 @@ def first_of(position: int) -> int:
     return position - (MAX_EVENTS - 1)
 
 
+def first_at(offset: int) -> int:
+    """The lowest position that the record at this offset, with its generation, can write."""
+    return offset << _INDEX_BITS
+
+
 def generation_of(position: int) -> int:
     return position >> (OFFSET_BITS + _INDEX_BITS)
 

@@ -5,10 +5,12 @@ import time
 from functools import partial
 
 from memstream_workers.domain.due import undreamt
+from memstream_workers.domain.log import plain
+from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.feed import ChangeFeed
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.hot import selections
-from memstream_workers.stores.log.base import Log
+from memstream_workers.stores.log.base import NO_OP, Log
 from memstream_workers.support import metrics
 from memstream_workers.support.retry import every
 
@@ -16,10 +18,13 @@ _BACKLOG_EVERY_S = 1
 _TOTALS_EVERY_S = 2
 _IDLE_TOTALS_S = 30
 _PROBE_EVERY_S = 10
+_ARCHIVE_EVERY_S = 30
 
 
 class Monitor:
-    def __init__(self, log: Log, feed: ChangeFeed, store: Store) -> None:
+    def __init__(self, log: Log, feed: ChangeFeed, store: Store, archiver: Archiver) -> None:
+        self._archiver = archiver
+        self._first_unarchived: float | None = None
         self._log = log
         self._feed = feed
         self._hot, self._cold = store.hot, store.cold
@@ -32,6 +37,7 @@ class Monitor:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(every(_BACKLOG_EVERY_S, "monitor", self.backlog))
             tasks.create_task(every(_TOTALS_EVERY_S, "totals", self.totals))
+            tasks.create_task(every(_ARCHIVE_EVERY_S, "unarchived", self.unarchived))
             # An idle store would otherwise fail unseen.
             for ask in (self._hot.answer, self._cold.mark):
                 tasks.create_task(every(_PROBE_EVERY_S, "probe", partial(asyncio.to_thread, ask)))
@@ -46,6 +52,18 @@ class Monitor:
 
     def _age_s(self, topic: str) -> float:
         return _age_s(self._oldest[topic])
+
+    async def unarchived(self) -> None:
+        """The age comes from the log alone, so it rises while the bucket hangs."""
+        starts, ends, times = await self._log.starts(), await self._log.ends(), []
+        # Trimming leaves one no-op behind.
+        for partition, start in starts.items():
+            if first_two := range(plain(start), plain(min(start + 2, ends[partition]))):
+                entries = await self._log.read(partition, first_two)
+                times += [e.time for n, e in enumerate(entries) if n or e.value != NO_OP]
+        self._first_unarchived = min(times, default=None)
+        metrics.UNARCHIVED.set_function(lambda: _age_s(self._first_unarchived))
+        metrics.ARCHIVE_COMPLETE.set(await self._archiver.is_complete())
 
     async def totals(self) -> None:
         try:

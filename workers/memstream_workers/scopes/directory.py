@@ -6,13 +6,11 @@ from dataclasses import dataclass
 
 from cachetools import LRUCache
 
-from memstream_workers.domain.due import is_named
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.log import Change, Offsets
+from memstream_workers.domain.log import Change
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.tally import Tally
 from memstream_workers.scopes.feed import ChangeFeed
-from memstream_workers.stores.hot import selections
 from memstream_workers.stores.hot.metadata_table import Walk
 from memstream_workers.stores.hot.selections import Where
 from memstream_workers.stores.hot.store import HotStore
@@ -83,13 +81,6 @@ class Directory:
     async def tally(self, tenant: str | None) -> Tally:
         """With None, of all tenants."""
         return await asyncio.to_thread(self.hot.metadata_table.tally, tenant)
-
-    async def removed_from(self, offsets: Offsets) -> list[Scope]:
-        """The scopes of these partitions whose latest removal is at or past the offset."""
-        if not offsets:
-            return []
-        found = self.walk(selections.removed_from(offsets))
-        return [scope_meta.owner async for key, scope_meta in found if is_named(key, scope_meta)]
 
     def take_repeated(self) -> set[str]:
         """The keys of scopes that a late writer may have written since the last call."""

@@ -45,7 +45,7 @@ def compare_marks(milvus: Mark | None, bucket: Mark) -> None:
         raise _lost_milvus("Milvus does not hold the store that the cold store belongs to")
     if milvus.store != bucket.store:
         raise _strange_bucket(bucket, milvus)
-    if milvus.generation < bucket.generation:
+    if milvus.is_behind(bucket):
         raise _lost_milvus("Milvus holds an older copy of this store than the cold store does")
 
 
@@ -182,9 +182,18 @@ def claim_bucket(store: Store) -> None:
         _refuse_unless_ours(store)
     elif bucket.store != ours.store:
         raise _strange_bucket(bucket, ours)
-    elif bucket.generation > ours.generation:
+    elif ours.is_behind(bucket):
         return
     store.cold.put_mark(ours)
+
+
+def check_unchanged(store: Store) -> None:
+    """As `claim_bucket`, but it also raises SetupError if Milvus has been emptied or replaced."""
+    if (bucket := store.cold.mark()) is None:
+        claim_bucket(store)
+    elif (ours := store.hot.mark()) != bucket:
+        compare_marks(ours, bucket)
+        claim_bucket(store)
 
 
 def _strange_bucket(bucket: Mark, ours: Mark) -> SetupError:

@@ -68,6 +68,13 @@ DEEP_MODEL_UP = Gauge("memstream_deep_model_up", "1 if this process has loaded t
 TIER_OVERDUE = Gauge(
     "memstream_tiering_overdue_seconds", "How long the most overdue scope has awaited a pass."
 )
+UNARCHIVED = Gauge(
+    "memstream_unarchived_age_seconds",
+    "Age of the log's oldest record. A record is trimmed once the archive holds its effects.",
+)
+ARCHIVE_COMPLETE = Gauge(
+    "memstream_archive_complete", "1 if the archive and the log together can rebuild Milvus."
+)
 LAST_SUCCESS = Gauge(
     "memstream_last_success_timestamp_seconds", "When a task last finished a pass.", ["task"]
 )

@@ -14,7 +14,8 @@ from memstream_workers.domain.positions import is_format_1
 from memstream_workers.roles.ingest.deferred import DeferredQueues
 from memstream_workers.roles.ingest.isolating import write_around_faults
 from memstream_workers.roles.ingest.writer import Batch, Item, Writer
-from memstream_workers.stores.log.base import NO_OP, Log, Rewind, Trim
+from memstream_workers.scopes.archive.archiver import Archiver
+from memstream_workers.stores.log.base import NO_OP, Log, Rewind
 from memstream_workers.support import turns
 from memstream_workers.support.retry import until_available
 
@@ -40,6 +41,7 @@ class Assignment:
         self.deferred: DeferredQueues = DeferredQueues(
             self._write_deferred, self._announce, earlier.deferred if earlier else None
         )
+        self.journal = writer.journal
         self._trimmed: Offsets = {}
 
     @property
@@ -55,6 +57,8 @@ class Assignment:
         await self.deferred.make_room()
         if not entries:
             return self.deferred.held
+        for entry in entries:
+            self.journal.first.setdefault(entry.partition, entry.end - 1)
         batch, letters = _decode(entries, self._log.partitions)
         # A record that nobody can read must be kept somewhere before its offset is passed.
         await self._bury(letters)
@@ -94,14 +98,15 @@ class Assignment:
     async def _announce(self, applied: list[Applied]) -> None:
         await until_available("ingest", lambda: self._log.announce(applied))
 
-    async def checkpoint(self, trim: Trim) -> None:
-        """Trim the records that are both applied and acked. After a rewind, the acks run ahead."""
-        applied, acked = self.through, await self._log.acked()
-        below = {partition: min(end, acked.get(partition, 0)) for partition, end in applied.items()}
-        below = dict(below.items() - self._trimmed.items())
-        if below and not self.deferred.stopped.is_set():
-            await trim(below)
-            self._trimmed.update(below)
+    async def checkpoint(self, archiver: Archiver) -> None:
+        """Archive and trim the records that are both applied and acked."""
+        applied, acked, starts = self.through, await self._log.acked(), await self._log.starts()
+        # After a rewind, the acks run ahead.
+        trusted = starts if self._writer.may_lose_writes else acked
+        below = {p: min(applied.get(p, trusted[p]), acked[p]) for p in self._log.consuming()}
+        if not self.deferred.stopped.is_set():
+            await (archiver.copy if below == self._trimmed else archiver.trim)(below, self.journal)
+            self._trimmed = below
 
 
 def _decode(entries: Sequence[LogEntry], partitions: int) -> tuple[Batch, list[DeadLetter]]:

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import logging
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 from memstream_workers.apply.edit import ApplyRules
@@ -10,11 +11,14 @@ from memstream_workers.domain.log import Offsets
 from memstream_workers.roles.ingest.assignment import Assignment
 from memstream_workers.roles.ingest.deferred import AT_ONCE
 from memstream_workers.roles.ingest.writer import Writer
+from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.store import Store
-from memstream_workers.stores.log.base import Forward, Log, Trim
+from memstream_workers.stores.log.base import Forward, Log
 from memstream_workers.support.retry import every, until_available
 
 logger = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 0.5
 
 
 class Ingest:
@@ -39,14 +43,19 @@ class Ingest:
         self._current = Assignment(self._log, writer, self._threads, self._current)
         return self._current
 
-    async def run(self, trim: Trim, checkpoint_every_s: float, forward: Forward) -> None:
+    async def run(self, archiver: Archiver, checkpoint_every_s: float, forward: Forward) -> None:
+        pause_s = min(checkpoint_every_s, _LOOK_EVERY_S)
+
         async def checkpoint() -> None:
-            await self._current.checkpoint(trim)
+            due = time.monotonic() + checkpoint_every_s - pause_s
+            while (left := due - time.monotonic()) > 0 and not self._current.journal.is_due:
+                await asyncio.sleep(min(left, pause_s))
+            await self._current.checkpoint(archiver)
 
         try:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self._log.consume(self, forward))
-                tasks.create_task(every(checkpoint_every_s, "checkpoint", checkpoint))
+                tasks.create_task(every(pause_s, "checkpoint", checkpoint))
         finally:
             self._current.deferred.abandon()
 

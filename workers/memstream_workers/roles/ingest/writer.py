@@ -13,10 +13,11 @@ from memstream_workers.apply.table import HANDLERS
 from memstream_workers.domain import rows
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change, Growth, LogEntry
-from memstream_workers.domain.positions import Progress
-from memstream_workers.domain.records import Events, Record, Refined
+from memstream_workers.domain.positions import Progress, first_of
+from memstream_workers.domain.records import Events, Record, Refined, Tidy
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
+from memstream_workers.scopes.archive.journal import Journal
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import Damaged, TooNew
 from memstream_workers.support import metrics
@@ -39,6 +40,7 @@ class Writer:
         self._store = store
         self._rules = rules
         self._owned = OwnedScopes(store)
+        self.journal = Journal()
 
     @property
     def may_lose_writes(self) -> bool:
@@ -84,6 +86,11 @@ class Writer:
             if (position := progress.place(entry)) is None:
                 continue
             edit.position = position
+            # An earlier attempt, or a late writer, may have written rows that this one will not.
+            if isinstance(record, Tidy) and record.afresh:
+                self.journal.read_from(state.scope.key, 0)
+            elif after_crash or position <= before.position:
+                self.journal.read_from(state.scope.key, min(first_of(position), before.position))
             handler = HANDLERS[type(record)]
             if handler.needs is not None:
                 edit.fetched = self._fetch(edit, handler.needs(edit, record))
@@ -140,17 +147,20 @@ class Writer:
     def _commit(self, applied: Sequence[tuple[OwnedScope, Edit]]) -> None:
         hot = self._store.hot
         owned_scopes, edits = [owned for owned, _ in applied], [edit for _, edit in applied]
+        written = [row for edit in edits for row in edit.rows.values()]
+        scope_metas = {owned.state.scope.key: owned.scope_meta for owned in owned_scopes}
         garbage = [key for edit in edits for key in edit.state.garbage]
 
         with metrics.WRITE_LATENCY.labels("upsert").time():
             # New rows before deletes: a crash in between leaves a duplicate, never a hole.
-            hot.rows.upsert(row for edit in edits for row in edit.rows.values())
+            hot.rows.upsert(written)
             hot.put_deep([pair for edit in edits for pair in edit.deep.values()])
             hot.rows.delete(key for key in garbage if key[32] != rows.DEEP)
             stale_vectors = [key for key in garbage if key[32] == rows.DEEP]
             if stale_vectors and hot.deep.open():
                 hot.deep.delete(stale_vectors)
-            hot.put_scope_metas({owned.state.scope.key: owned.scope_meta for owned in owned_scopes})
+            hot.put_scope_metas(scope_metas)
+        self.journal.add(written, garbage, scope_metas)
         for edit in edits:
             edit.state.garbage = set()
             if edit.drop_old_vectors:

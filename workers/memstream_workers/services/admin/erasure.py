@@ -56,7 +56,7 @@ def _pending(state: ScopeState, scope_meta: ScopeMetadata, now: float) -> Iterat
     unfinished = state.value_of(UNCHECKED)
     if not (expired or unfinished or last_to_erase(state) > scope_meta.erased_through):
         return
-    yield Remains(where="Milvus and the log", until=_NEXT_PASS)
+    yield Remains(where="Milvus, the archive and the log", until=_NEXT_PASS)
     if state.unreadable:
         until = "they can be read, or `memstream verify --abandon` gives them up"
         yield Remains(where=f"{len(state.unreadable)} unreadable cold segments", until=until)

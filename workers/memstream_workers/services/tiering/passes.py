@@ -20,6 +20,7 @@ from more_itertools import chunked
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain.due import awaits_review
 from memstream_workers.domain.identity import Scope
+from memstream_workers.domain.log import Offsets
 from memstream_workers.domain.policy import (
     Policy,
     awaits_tidying,
@@ -31,12 +32,13 @@ from memstream_workers.domain.records import AddSegment, Swept, Tidy
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes import index_files
+from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.cache import View
 from memstream_workers.scopes.directory import Directory
+from memstream_workers.scopes.feed import anyones
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.scopes.submitter import Submitter
-from memstream_workers.scopes.trimming import Trimmer, keep_ledger
 from memstream_workers.services.tiering.leftovers import (
     Forgotten,
     few_forgotten,
@@ -80,7 +82,7 @@ class Tiering:
     directory: Directory
     submitter: Submitter
     policy: Policy
-    trimmer: Trimmer
+    archiver: Archiver
     sweeper: Sweeper
     _resting: faults.RestingScopes = field(
         default_factory=lambda: faults.RestingScopes("tiering"), init=False
@@ -168,7 +170,6 @@ class Tiering:
         if strays:
             logger.warning("kept %d segments that Milvus does not list: run verify", len(strays))
         erase_through = await self._tidy(scope, scope_meta, orphans, now, counts, thorough)
-        await keep_ledger(self.scopes, scope)
         pending = erase_through if erase_through > scope_meta.erased_through else 0
         if pending or thorough:
             await self.scopes.state(
@@ -279,16 +280,25 @@ class Tiering:
 
     async def _finish(self, visits: list[_Visit]) -> None:
         """Take the removed bytes out of every file before saying that they are gone."""
-        erasing = [visit.swept.scope for visit in visits if visit.erasing]
+        erasing = {visit.swept.owner.key: visit.swept.scope for visit in visits if visit.erasing}
         # Shedding reads all of Lite's rows, so a pass that only demotes a few skips it.
         shed = erasing or sum(visit.demoted for visit in visits) >= _DEMOTIONS_WORTH_A_SHED
-        await asyncio.to_thread(self._collect, visits, shed=bool(shed))
+        unwanted = await asyncio.to_thread(self._unwanted, visits)
+        # An archive that still listed a deleted segment could not be restored.
+        await self.archiver.copy_scopes({*erasing, *(key for key, _ in unwanted)})
+        await asyncio.to_thread(self._collect, unwanted, shed=bool(shed))
         if erasing:
-            await self.submitter.log.erase(erasing, self.trimmer.trim)
+            await self.submitter.log.erase(list(erasing.values()), self._trim)
+            await self.archiver.merge(erasing)
         await self.submitter.submit(*(visit.swept for visit in visits))
         await self._erase_names([visit.swept.owner for visit in visits])
         if erasing:
             await asyncio.to_thread(self._ask_to_compact)
+
+    async def _trim(self, below: Offsets) -> None:
+        if not await self.submitter.in_time(below, anyones):
+            raise Unavailable("ingest has yet to apply all that it has taken from the log")
+        await self.archiver.trim(below)
 
     def _ask_to_compact(self) -> None:
         """A refusal does not fail the pass: `erasure` names a Milvus server's files in any case."""
@@ -301,20 +311,26 @@ class Tiering:
 
     async def _erase_names(self, scopes: list[Scope]) -> None:
         """An erased scope's last record, and the metadata that it replaced, still hold its name."""
-        scope_metas = [await self.directory.scope_meta(scope) for scope in scopes]
-        if any(scope_meta and not scope_meta.scope for scope_meta in scope_metas):
+        scope_metas = await self.directory.scope_metas(scopes)
+        if erased := [scope.key for scope, each in scope_metas.items() if each and not each.scope]:
             await asyncio.to_thread(self.scopes.store.hot.shed_scope_metas)
-            await self.submitter.log.erase([], self.trimmer.trim)
+            await self.archiver.copy_scopes(erased)
+            await self.submitter.log.erase([], self._trim)
+            await self.archiver.merge(erased)
 
-    def _collect(self, visits: list[_Visit], *, shed: bool) -> None:
-        hot, cold = self.scopes.store.hot, self.scopes.store.cold
-        for table in hot.tables() if shed else ():
-            table.shed()
-        unwanted = []
+    def _unwanted(self, visits: list[_Visit]) -> list[tuple[str, str]]:
+        """The scope's key and the name of each retired segment that is still in the bucket."""
+        cold, unwanted = self.scopes.store.cold, []
         for visit in visits:
             key = visit.swept.owner.key
             cold.delete_drafts(key)
             unwanted += [(key, name) for name in visit.retired.intersection(cold.names(key))]
+        return unwanted
+
+    def _collect(self, unwanted: list[tuple[str, str]], *, shed: bool) -> None:
+        hot, cold = self.scopes.store.hot, self.scopes.store.cold
+        for table in hot.tables() if shed else ():
+            table.shed()
         if unwanted:
             # If Lite lost the row that retires an object, replaying the log would need it again.
             hot.rows.flush()

@@ -1,4 +1,4 @@
-"""Comparing each scope's catalogue in Milvus with the bucket, without using any cache."""
+"""Comparing each scope's rows in Milvus with the bucket, without using any cache."""
 
 import asyncio
 import time
@@ -8,24 +8,28 @@ from memstream.lifecycle import Problem, VerifyResult
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.records import Tidy
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.ports import Scopes, Submits
 from memstream_workers.scopes.store import Store
+from memstream_workers.services.tiering.archive_check import ArchiveCheck
 from memstream_workers.services.tiering.leftovers import find_leftovers, stranded
 from memstream_workers.stores.cold.segments import Damaged, TooNew, path
 
 
 async def verify_scopes(
-    scopes: Scopes, log: Submits, wanted: Sequence[Scope], *, abandon: bool
+    scopes: Scopes, log: Submits, archiver: Archiver, wanted: Sequence[Scope], *, abandon: bool
 ) -> VerifyResult:
     """Raises Unavailable if Milvus or the bucket does not answer: that says nothing of damage."""
     problems: list[Problem] = []
     segments = 0
+    archive = ArchiveCheck(archiver, wanted)
+    await archive.read()
     for scope in wanted:
-        count, found = await asyncio.to_thread(_inspect, scopes.store, scope)
+        count, found = await asyncio.to_thread(_inspect, scopes.store, scope, archive)
         if found:
             # A pass or a write under way can look like damage, so a problem must show twice.
             await log.caught_up()
-            count, again = await asyncio.to_thread(_inspect, scopes.store, scope)
+            count, again = await asyncio.to_thread(_inspect, scopes.store, scope, archive)
             found = {name: problem for name, problem in again.items() if name in found}
         lost = [name for name, problem in found.items() if problem.kind in ("missing", "corrupt")]
         if abandon and lost and scope.name:
@@ -35,7 +39,8 @@ async def verify_scopes(
                 found[name].abandoned = name not in listed
         segments += count
         problems += found.values()
-    ok = all(problem.kind == "orphan" or problem.abandoned for problem in problems)
+    problems += await archive.mend()
+    ok = all(problem.kind in ("orphan", "archive") or problem.abandoned for problem in problems)
     return VerifyResult(ok=ok, scopes=len(wanted), segments=segments, problems=problems)
 
 
@@ -43,11 +48,12 @@ def _names(state: ScopeState) -> set[str]:
     return {listing.name for listing in state.segments()}
 
 
-def _inspect(store: Store, scope: Scope) -> tuple[int, dict[str, Problem]]:
+def _inspect(store: Store, scope: Scope, archive: ArchiveCheck) -> tuple[int, dict[str, Problem]]:
     """How many segments the scope lists, and its problems by segment."""
     listed = store.cold.names(scope.key)
     scope_meta = store.hot.scope_metas([scope.key]).get(scope.key)
     state = store.load(scope)
+    archive.compare(state)
     found = {}
     for name in state.unreadable:
         try:
@@ -77,6 +83,8 @@ def _inspect(store: Store, scope: Scope) -> tuple[int, dict[str, Problem]]:
     if scope_meta and still and state.highest <= scope_meta.position and not state.unreadable:
         totals = state.totals
         if (lost := scope_meta.memories - totals.hot - totals.cold - totals.notes) > 0:
-            detail = f"Milvus lacks the rows of {lost:,} memories that it was given"
+            detail = (
+                f"Milvus lacks the rows of {lost:,} memories that it had: run `memstream recover`"
+            )
             found[""] = Problem(scope=scope.name, kind="rows", detail=detail)
     return len(state.segments()), found

@@ -10,7 +10,6 @@ from typing import NamedTuple, NewType
 
 from memstream_workers.domain.due import awaits_review, is_named, undreamt
 from memstream_workers.domain.identity import digest, slot
-from memstream_workers.domain.log import Offsets
 from memstream_workers.domain.positions import offset_of
 from memstream_workers.domain.rows import ScopeMetadata
 
@@ -128,8 +127,3 @@ def to_dream(*, provisional: bool) -> Where:
 
 def written_since(time: float) -> Where:
     return Where(f"written >= {_ms(time)}")
-
-
-def removed_from(offsets: Offsets) -> Where:
-    """Those with a removal at or past their partition's offset. There must be at least one."""
-    return Where(" or ".join(f"(part == {p} and removal >= {at})" for p, at in offsets.items()))

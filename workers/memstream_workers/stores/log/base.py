@@ -119,6 +119,10 @@ class Log(ABC):
         """
 
     @abstractmethod
+    def consuming(self) -> list[int]:
+        """The partitions that `consume` has just now."""
+
+    @abstractmethod
     async def read(self, partition: int, span: range) -> list[LogEntry]:
         """A batch from the start of a span of plain offsets. It acks nothing."""
 

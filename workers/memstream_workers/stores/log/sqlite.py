@@ -190,6 +190,9 @@ class SqliteLog(Log):
 
         return await self._db.run(read)
 
+    def consuming(self) -> list[int]:
+        return [0]
+
     async def read(self, partition: int, span: range) -> list[LogEntry]:
         return [entry for entry in (await self._read(span.start))[0] if entry.offset in span]
 

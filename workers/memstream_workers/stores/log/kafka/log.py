@@ -77,6 +77,7 @@ class KafkaLog(Log):
         self._exit = contextlib.AsyncExitStack()
         self._accepted_at: dict[tuple[TopicPartition, int], float] = {}
         self._retention_due = 0.0
+        self._ingest: Consumer | None = None
         _quieten_libraries(debug=debug)
 
     async def start(self) -> None:
@@ -142,11 +143,15 @@ class KafkaLog(Log):
         intake = Intake(forward, self.bury, self._broker, settings, redact=self._redact)
         handler = partial(_SinkHandler, sink, settings.log_topic, self._continuity, self.generation)
         ingest = self._consumer("ingest", self._topic, handler, replays=sink.may_lose_writes)
+        self._ingest = ingest
         await together(
             ingest.run(),
             self._consumer("intake", self._sources, lambda: intake).run(),
             self._no_ops.keep_rolling(ingest.positions),
         )
+
+    def consuming(self) -> list[int]:
+        return [each.partition for each in self._ingest.positions()] if self._ingest else []
 
     async def read(self, partition: int, span: range) -> list[LogEntry]:
         spans = {self._log[partition]: span}
