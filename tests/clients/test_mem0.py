@@ -37,6 +37,21 @@ def test_only_what_is_inferred_is_dreamt(server):
     assert client.notes("ada").notes == []
 
 
+def test_each_result_names_its_speaker(server):
+    http = server.http_of(server.key("speakers"))
+    said = {"Ann": "I want the blue glaze.", "Bo": "I want the green glaze."}
+    messages = [{"role": "user", "name": name, "content": text} for name, text in said.items()]
+    club = {"user_id": "club"}
+
+    def speakers(path, **body):
+        results = http.post(f"/mem0/v3/memories/{path}", json=body).json()["results"]
+        return {each["actor_id"]: each["memory"] for each in results}
+
+    assert speakers("add/", messages=messages, **club) == said
+    assert speakers("search/", query="glaze", filters=club) == said
+    assert speakers("", filters=club | {"actor_id": "Bo"}) == {"Bo": said["Bo"]}
+
+
 def test_an_add_that_stores_nothing_is_no_success(server):
     key = server.key("unrecorded")
     server.client_of(key).set_switches("ada", recording=False)

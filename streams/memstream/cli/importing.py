@@ -21,6 +21,7 @@ from memstream.client import Client
 from memstream.errors import MemstreamError, Unavailable
 from memstream.events import Event, parse_event
 from memstream.importers import files, pipeline
+from memstream.importers.dates import DateOrder
 from memstream.importers.report import Report
 from memstream.plugin._places import git_user
 from memstream.redaction import redact_event
@@ -76,6 +77,10 @@ def import_(
         str | None,
         typer.Option(help="Who the user is. Default, for your own agents' folders: git's user."),
     ] = None,
+    date_order: Annotated[
+        DateOrder | None,
+        typer.Option(help="Whether 5/6/2024 has the day or the month first, if no date shows it."),
+    ] = None,
 ) -> None:
     """Import transcripts, exports, traces and documents. Exits with 1 if anything was damaged."""
     try:
@@ -90,6 +95,7 @@ def import_(
         report,
         encoding=encoding,
         actor_of=lambda place: actor or _owner(place),
+        date_order=date_order,
     )
     if dry_run or print_:
         stop = _run(paths, read, _write_lines if print_ else lambda batch: (), report)

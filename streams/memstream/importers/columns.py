@@ -15,8 +15,11 @@ _SPELLINGS = {
     "role": "sender_type sender_role author_role author_type speaker_role message_role",
     "actor": "username user_name sender_name author_name speaker_name",
     "speaker": "sender from author who",
+    "user": "person participant member nick nickname display_name screen_name from_name from_user "
+    "customer_name creator posted_by sent_by created_by",
+    "name": "full_name",
 }
-_FIELDS = {name: name for name in (*IMPORTED_FIELDS, "speaker")} | {
+_FIELDS = {name: name for name in (*IMPORTED_FIELDS, *_SPELLINGS)} | {
     name: field for field, names in _SPELLINGS.items() for name in names.split()
 }
 _GAP = re.compile(r"[\W_]+|(?<=[a-z])(?=[A-Z])")
@@ -25,8 +28,16 @@ _ZONE = re.compile(r"_(utc|gmt|ms)$")
 
 @lru_cache(maxsize=4096)
 def field_of(name: str) -> str | None:
-    """An event's field; or `speaker`, which is a role or a person; or None."""
-    return _FIELDS.get(_ZONE.sub("", _GAP.sub("_", name).strip("_").lower()))
+    """An event's field, or None, or one of three that may tell who spoke.
+
+    `speaker` is a role or a person. `user` and `name` are likely to be the speaker, but not sure.
+    """
+    return _FIELDS.get(_ZONE.sub("", plain_name(name)))
+
+
+@lru_cache(maxsize=4096)
+def plain_name(name: str) -> str:
+    return _GAP.sub("_", name).strip("_").lower()
 
 
 def names_for(field: str, record: dict[str, Any]) -> list[str]:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from memstream.importers.columns import field_of
 
 T = TypeVar("T")
+DateOrder = Literal["dmy", "mdy"]
 
 MAX_WAITING = 100_000
 _NUMBER = re.compile(r"\d{1,14}(?:[.,]\d*)?")
@@ -20,8 +21,17 @@ _YEAR_LAST = re.compile(r"\s*(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])\.?
 _MONTHS = "JanFebMarAprMayJunJulAugSepOctNovDec"
 
 
+class NoDateError(ValueError):
+    """A number that would mean 1970."""
+
+
 def as_time(value: object) -> object:
-    """What `parse_time` reads rightly. Raises ValueError for a number that would mean 1970."""
+    """What `parse_time` reads rightly. Raises ValueError."""
+    if isinstance(value, str) and (date := _YEAR_LAST.match(value)) and _has_two_readings(date):
+        raise ValueError(
+            f"{date[0].strip()!r} is ambiguous; "
+            "give --date-order dmy if the day comes first, or --date-order mdy"
+        )
     if not isinstance(value, str | int | float) or not _NUMBER.fullmatch(str(value)):
         return value
     if compact := _COMPACT.fullmatch(str(value)):
@@ -31,17 +41,19 @@ def as_time(value: object) -> object:
     if int(number) in _SHEET_DAYS:
         return _SHEET_EPOCH + timedelta(seconds=round(number * 86400))
     if number < _MIN_EPOCH_S:
-        raise ValueError(f"{value} is no date; write it as 2026-03-01T09:30:00Z")
+        raise NoDateError(f"{value} is no date; write it as 2026-03-01T09:30:00Z")
     return number
 
 
-def in_column_order(items: Iterable[T], records: Callable[[T], Iterable[Any]]) -> Iterator[T]:
-    """Rewrite each date like 02.04.2026 in the order that the file's other dates show.
+def in_column_order(
+    items: Iterable[T], records: Callable[[T], Iterable[Any]], order: DateOrder | None
+) -> Iterator[T]:
+    """Rewrite each date like 02.04.2026 in the given order, or else as the other dates show.
 
-    From the first such date on, items wait for the file's end. If it shows no order, or both, the
-    date stays as it is, and is refused later.
+    Without an order, items wait for the file's end from the first such date on. If the file shows
+    no order, or both, the date stays as it is, and is refused later.
     """
-    day_first: set[bool] = set()
+    day_first = {order == "dmy"} if order else set()
     waiting: list[T] = []
     doubts: list[tuple[dict[str, Any], str, re.Match[str]]] = []
 
@@ -57,14 +69,19 @@ def in_column_order(items: Iterable[T], records: Callable[[T], Iterable[Any]]) -
     for item in items:
         for record, name, date in _dates(records(item)):
             first, second = int(date[1]), int(date[3])
-            if (first > 12) != (second > 12):
+            if (first > 12) != (second > 12) and not order:
                 day_first.add(first > 12)
-            elif first != second and 0 < first <= 12 and second:
+            elif _has_two_readings(date):
                 doubts.append((record, name, date))
         waiting.append(item)
-        if not doubts or len(waiting) >= MAX_WAITING:
+        if order or not doubts or len(waiting) >= MAX_WAITING:
             yield from settle()
     yield from settle()
+
+
+def _has_two_readings(date: re.Match[str]) -> bool:
+    first, second = int(date[1]), int(date[3])
+    return first != second and 0 < first <= 12 and 0 < second <= 12
 
 
 def _dates(records: Iterable[Any]) -> Iterator[tuple[dict[str, Any], str, re.Match[str]]]:

@@ -38,7 +38,9 @@ def read_chatgpt(conversation: dict[str, Any]) -> Iterator[Outcome]:
 
     def read(key: str, message: dict[str, Any]) -> Iterator[Outcome]:
         parts = [_chatgpt_part(message)]
-        yield from transcript.add(f"chatgpt:{session}:{key}", parts, message.get("create_time"))
+        actor = message["author"].get("name") if message["author"]["role"] == "user" else None
+        id_ = f"chatgpt:{session}:{key}"
+        yield from transcript.add(id_, parts, message.get("create_time"), actor=actor)
 
     for key in path:
         if nodes[key].get("message"):

@@ -21,7 +21,7 @@ READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile
 UNDECODED = re.compile("[\udc80-\udcff]")
 """Bytes that the encoding does not have, as the `surrogateescape` handler leaves them."""
 MISENCODED = Skip("not in the file's encoding; name the right one with --encoding", damaged=True)
-AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".cursor")
+AGENT_FOLDERS = (".claude", ".codex", ".gemini", ".cursor", ".specstory")
 
 _HEAD_BYTES = 64 * 1024
 _MAX_NESTING = 3

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from memstream.importers import cursor, documents, langfuse
+from memstream.importers import cursor, documents, langfuse, written_chats
 from memstream.importers.base import Located, Skip
-from memstream.importers.dates import in_column_order
+from memstream.importers.dates import DateOrder, in_column_order
 from memstream.importers.files import OpenText, Place
 from memstream.importers.jsonstream import Record, read_records
 from memstream.importers.records import UNKNOWN_RECORD, RecordReader
@@ -21,7 +21,10 @@ _MAX_HELD = 10_000
 class FileReader:
     """Reads one file. `formats` names what it has found so far."""
 
-    def __init__(self, place: Place, scope: str | None, holders: Holders) -> None:
+    def __init__(
+        self, place: Place, scope: str | None, holders: Holders, order: DateOrder | None
+    ) -> None:
+        self._order = order
         self._place, self._rows = place, RowReader(scope, holders)
         self._records = RecordReader(place, scope, self._rows)
         self.formats = self._records.formats
@@ -34,11 +37,12 @@ class FileReader:
             header = None  # A line of prose that happens to list some of our fields.
         is_prose = suffix in documents.SUFFIXES and suffix != ".txt"
         if suffix in _JSON_SUFFIXES or (start.startswith(('{"', '[{"', "[[{")) and not is_prose):
-            yield from self._read_json(in_column_order(read_records(source.text), _members))
+            records = in_column_order(read_records(source.text), _members, self._order)
+            yield from self._read_json(records)
         elif header and not is_prose and (suffix in _TABLE_SUFFIXES or header.known > 1):
             self.formats["CSV"] = None
-            for line, row in in_column_order(read_table(source.text, header), _cells):
-                found = [row] if isinstance(row, Skip) else guarded(map(self._rows.read, [row]))
+            for line, row in in_column_order(read_table(source.text, header), _cells, self._order):
+                found = [row] if isinstance(row, Skip) else guarded(self._rows.read(row))
                 yield from ((line, outcome) for outcome in found)
         elif suffix in _TABLE_SUFFIXES and (header := find_header(source.head, langfuse.COLUMNS)):
             yield from self._read_json(
@@ -49,11 +53,14 @@ class FileReader:
             yield 0, Skip("no row names a `text` column", damaged=self._place.named)
         elif suffix == ".txt" and cursor.is_text(source.head):
             yield from self._read_json(cursor.as_lines(source.text))
-        elif suffix in documents.SUFFIXES or (self._place.named and not suffix):
+        elif suffix not in documents.SUFFIXES and (suffix or not self._place.named):
+            yield 0, Skip("not JSON, CSV, Markdown or .txt", damaged=self._place.named)
+        elif written_chats.is_chat(source.head):
+            self.formats["chat"] = None
+            yield from written_chats.read_chat(source.text)
+        else:
             self.formats["document"] = None
             yield from documents.read_document(self._place, source.text)
-        else:
-            yield 0, Skip("not JSON, CSV, Markdown or .txt", damaged=self._place.named)
 
     def _read_json(self, records: Iterable[Record]) -> Iterator[Located]:
         # A strange record is damage in a file of known ones. Alone, it is just another file.

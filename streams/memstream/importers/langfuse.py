@@ -7,7 +7,7 @@ from memstream.importers.base import Located, Skip, first_of, unwrapped
 from memstream.importers.messages import is_message, known_role
 from memstream.importers.rows import Row
 from memstream.importers.transcript import MALFORMED, damage
-from memstream.otlp import conversation
+from memstream.otlp import conversation, dialects
 from memstream.otlp.spans import Span
 from memstream.times import parse_time
 
@@ -67,14 +67,14 @@ class TraceReader:
         }
         kind = str(record["type"]).upper()
         if kind == "TOOL":
-            if isinstance(answered, dict) and "tool_call_id" in answered:
-                answered = answered.get("content")
+            attributes |= _tool_attributes(record)
             attributes |= {"openinference.span.kind": kind}
             attributes |= {"input.value": given, "output.value": answered}
         elif kind in ("TRACE", "GENERATION"):
             answers = _messages(answered, "assistant")
             # A graph's output is its whole state.
             asked = max((n for n, m in enumerate(answers, 1) if m["role"] == "user"), default=0)
+            attributes["gen_ai.operation.name"] = "chat" if kind == "GENERATION" else None
             attributes["gen_ai.input.messages"] = _messages(given, "user")
             attributes["gen_ai.output.messages"] = answers[asked:]
         start = parse_time(first_of(record, "startTime", "start_time"))
@@ -105,6 +105,14 @@ def _is_observation(record: dict[str, Any]) -> bool:
     return bool(has_trace and first_of(record, "startTime", "start_time"))
 
 
+def _tool_attributes(record: dict[str, Any]) -> dict[str, Any]:
+    """The tool's name and the call's id, where the span that it was made of had them."""
+    metadata = unwrapped(record.get("metadata"))
+    kept = unwrapped(metadata.get("attributes", metadata)) if isinstance(metadata, dict) else None
+    keys = (*dialects.TOOL_NAME_KEYS, *dialects.CALL_ID_KEYS)
+    return {key: kept.get(key) for key in keys} if isinstance(kept, dict) else {}
+
+
 def _is_users(outcome: object) -> bool:
     return isinstance(outcome, dict) and outcome["role"] == "user"
 
@@ -112,24 +120,47 @@ def _is_users(outcome: object) -> bool:
 def _messages(value: Any, role: str, depth: int = 0) -> list[dict[str, Any]]:
     """An input or an output is whatever the traced function took or gave."""
     if isinstance(value, str):
-        return [{"role": role, "content": value}] if value else []
+        return [{"role": role, "content": value}] if value not in ("", "null") else []
     if depth > _MAX_NESTING or not isinstance(value, list | dict):
         return []
     if isinstance(value, list):
         return [message for each in value for message in _messages(each, role, depth + 1)]
-    if "role" not in value and (speaker := known_role(value.get("type"))) and "content" in value:
-        value = value | {"role": speaker}  # LangChain's spelling.
+    if {"toolCallId", "toolName"} <= value.keys():
+        kind = "tool-result" if value.keys() & {"output", "result"} else "tool-call"
+        return [{"role": "assistant", "content": [_block({"type": kind} | value)]}]
+    value = _from_langchain(value)
     if is_message(value):
         content = value.get("content")
         if value.get("role") == "tool" and isinstance(content, dict) and "function" in content:
             return []  # A tool's declaration.
+        if calls := unwrapped(value.get("tool_calls")):
+            value = value | {"tool_calls": _calls(calls)}
         if isinstance(content, list):
             value = value | {"content": list(map(_block, content))}
         return [value if "role" in value else {"role": "assistant", "content": [value]}]
-    if calls := value.get("toolCalls") or value.get("tool_calls"):
-        return [{"role": role, "content": value.get("content"), "tool_calls": calls}]
+    if calls := unwrapped(value.get("toolCalls") or value.get("tool_calls")):
+        return [{"role": role, "content": value.get("content"), "tool_calls": _calls(calls)}]
     inner = (value.get(key) for key in ("messages", "choices", *_TEXT_KEYS))
     return next(filter(None, (_messages(each, role, depth + 1) for each in inner)), [])
+
+
+def _from_langchain(value: dict[str, Any]) -> dict[str, Any]:
+    """A message in any of LangChain's spellings, as OpenAI's. Anything else stays as it is."""
+    if "lc" in value and isinstance(value.get("kwargs"), dict):
+        class_name = str(value["id"][-1]).removesuffix("Chunk").removesuffix("Message")
+        value = value["kwargs"] | {"type": class_name}
+    if "role" not in value and (speaker := known_role(value.get("type"))) and "content" in value:
+        value = value | {"role": speaker}
+    if "role" in value and isinstance(more := value.get("additional_kwargs"), dict):
+        calls = value.get("tool_calls") or more.get("tool_calls")
+        value = {"function_call": more.get("function_call")} | value | {"tool_calls": calls}
+        if not known_role(value["role"]):  # It is the name of a tool, or of the agent that calls.
+            value |= {"role": "assistant" if calls else "tool", "name": value["role"]}
+    return value
+
+
+def _calls(calls: Any) -> list[Any]:
+    return [_block(c | {"type": "tool-call"}) if "toolName" in c else c for c in calls]
 
 
 def _block(block: Any) -> Any:

@@ -12,6 +12,7 @@ from memstream.errors import InvalidInput
 from memstream.importers.base import Located, Outcome, Skip, digest, first_of
 from memstream.importers.columns import value_of
 from memstream.importers.messages import Part, is_message, parts_of
+from memstream.importers.speakers import speaker_of
 from memstream.importers.transcript import Transcript, guarded
 
 SESSION_KEYS = ("session", "session_id", "conversation_id", "thread_id")
@@ -42,6 +43,7 @@ class MessageList:
         self._transcript: Transcript | None = None
         self._seed = ""
         self._repeats: Counter[int] = Counter()
+        self._tools: set[str | None] = set()
 
     def add(self, line: int, message: Any) -> Iterator[Located]:
         if self._transcript:
@@ -75,19 +77,20 @@ class MessageList:
             yield from self.add(line, message)
 
     def _convert(self, transcript: Transcript, message: Any) -> Iterator[Outcome]:
-        parts = parts_of(message)
+        parts = parts_of(message, self._tools)
+        self._tools.update(part.tool for part in parts if isinstance(part, Part))
         content = digest([(p.kind, p.role, p.text.strip()) for p in parts if isinstance(p, Part)])
         short = int(content[:15], 16)  # A number takes a third of the memory.
         self._repeats[short] += 1
-        speaks = message.get("role") not in ("tool", "function", None)
-        speaker = message.get("name") or value_of("actor", message)
+        speaker, unplaced = speaker_of(message)
+        yield from unplaced
         if self._session is None and (session := value_of("session", message)) is not None:
             transcript = self._others.setdefault(str(session), Transcript(session))
         yield from transcript.add(
             f"chat:{digest(self._seed, content, self._repeats[short])}",
             parts,
             value_of("time", message),
-            actor=speaker if speaks else None,
+            actor=speaker,
             agent=self._agent,
             scope=value_of("scope", message) or value_of("scope", self._about),
         )

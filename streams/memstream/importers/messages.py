@@ -6,7 +6,7 @@ parts and OpenTelemetry's GenAI parts.
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -76,12 +76,19 @@ def role_of(name: object) -> str:
     return role
 
 
-def parts_of(message: object) -> list[Part | Skip]:
-    """What the message holds, in order, and never nothing. Raises InvalidInput."""
+def parts_of(message: object, tools: Container[str | None] = ()) -> list[Part | Skip]:
+    """What the message holds, in order, and never nothing. Raises InvalidInput.
+
+    `tools` are those that were called before it. LangChain gives a result its tool's name as role.
+    """
     if not isinstance(message, dict):
         raise InvalidInput("a message must be a JSON object")
     if "role" not in message and "type" in message:
         return [_block(message, "assistant")]
+    name = message.get("role")
+    is_result = isinstance(name, str) and (name in tools or message.get("tool_call_id"))
+    if is_result and not known_role(name):
+        message = message | {"role": "tool", "name": name}
     role = role_of(message.get("role"))
     if not is_message(message):
         raise InvalidInput("the message has no content")
@@ -90,7 +97,7 @@ def parts_of(message: object) -> list[Part | Skip]:
     parts = _join_texts(_block(block, role) for block in blocks)
     if role == "tool" and not any(isinstance(p, Part) and p.kind == "tool_result" for p in parts):
         return [_result(message | {"id": None}, content)]
-    calls = message.get("tool_calls") or [message.get("function_call")]
+    calls: Any = message.get("tool_calls") or [message.get("function_call")]
     parts += [_call(call) for call in calls if call]
     return [part for part in parts if part is not EMPTY] or [EMPTY]
 

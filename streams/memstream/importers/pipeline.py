@@ -9,6 +9,7 @@ from memstream.errors import InvalidInput
 from memstream.events import Event, parse_event
 from memstream.importers import files
 from memstream.importers.base import Fields, Located, Skip, digest, split_long
+from memstream.importers.dates import DateOrder
 from memstream.importers.formats import FileReader
 from memstream.importers.jsonstream import read_records
 from memstream.importers.report import FileReport, Report
@@ -38,6 +39,7 @@ def read_for_import(
     on_read: OnRead,
     encoding: str | None = None,
     actor_of: Callable[[files.Place], str | None] = lambda place: None,
+    date_order: DateOrder | None = None,
 ) -> Iterator[LocatedEvent]:
     """The events in files of any known format. `scope` overrides the one that they name.
 
@@ -47,7 +49,7 @@ def read_for_import(
     holders: Holders = {}
 
     def read(place: files.Place, source: files.OpenText, file: FileReport) -> Iterator[Located]:
-        reader, actor = FileReader(place, scope, holders), actor_of(place)
+        reader, actor = FileReader(place, scope, holders, date_order), actor_of(place)
         file.formats = reader.formats
         for line, outcome in reader.read(source):
             if isinstance(outcome, Skip):

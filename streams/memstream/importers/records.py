@@ -160,7 +160,7 @@ class RecordReader:
 
     def _read_row(self, line: int, record: Fields) -> Iterator[Located]:
         self.formats["events"] = None
-        return ((line, outcome) for outcome in guarded(map(self._rows.read, [row_of(record)])))
+        return ((line, outcome) for outcome in guarded(self._rows.read(row_of(record))))
 
     def _read_cloudevent(self, envelope: dict[str, Any]) -> Iterator[Outcome]:
         try:

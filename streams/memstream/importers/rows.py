@@ -2,18 +2,22 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
 from memstream.errors import InvalidInput
 from memstream.events import IMPORTED_FIELDS
 from memstream.importers import columns
-from memstream.importers.base import Fields, Outcome, digest
+from memstream.importers.base import Fields, Outcome, Skip, digest
 from memstream.importers.dates import as_time
-from memstream.importers.messages import WITHHELD, known_role
+from memstream.importers.messages import EMPTY, WITHHELD, known_role
+from memstream.importers.numbers import as_numbers
+from memstream.importers.speakers import speaker_in
 from memstream.importers.transcript import as_said
 
 _CLOCK = re.compile(r"\d\d?:\d\d[\d:.,]*\s*+(?:[ap]m)?\s*+(?:z|utc|[+-][\d:]+)?", re.IGNORECASE)
+_NOT_SAID = ("knowledge", "tool_call", "tool_result")
 
 Holders = dict[tuple[str, str], str]
 """For each scope and id, which row has it. One run's files share it."""
@@ -26,6 +30,9 @@ class Row:
     extra: Fields = field(default_factory=dict)
     is_ours: bool = False
     """In our own format, where an id that comes again in its session is a new version."""
+    is_text: bool = False
+    """From a table, whose cells are text even where they hold numbers."""
+    decimal_mark: str | None = None
 
 
 def row_of(record: dict[str, Any]) -> Row:
@@ -39,8 +46,16 @@ def is_row(record: object) -> bool:
     if not isinstance(record, dict):
         return False
     found = {columns.field_of(name) for name in record}
-    has_text = isinstance(columns.value_of("text", record), str)
-    return has_text and not found.isdisjoint(("role", "speaker", "session", "time", "scope"))
+    has_text = isinstance(columns.value_of("text", record), str) or _is_blank(record)
+    return has_text and not found.isdisjoint(
+        ("role", "speaker", "user", "session", "time", "scope")
+    )
+
+
+def _is_blank(record: dict[str, Any]) -> bool:
+    """It has a place for text, but nothing there."""
+    texts = [value for name, value in record.items() if columns.field_of(name) == "text"]
+    return bool(texts) and all(t is None or (isinstance(t, str) and not t.strip()) for t in texts)
 
 
 class RowReader:
@@ -48,18 +63,32 @@ class RowReader:
         self._scope, self._holders = scope, holders
         self._repeats: Counter[str] = Counter()
 
-    def read(self, row: Row) -> Outcome:
-        """Raises InvalidInput."""
+    def read(self, row: Row) -> Iterator[Outcome]:
+        """Its event, and what there is to report. Raises InvalidInput."""
         fields, extra = dict(row.fields), dict(row.extra)
+        if _is_blank(fields | extra) and columns.value_of("kind", fields | extra) != "session_end":
+            yield EMPTY
+            return
         _recognise(fields, extra)
+        if not fields.get("actor") and fields.get("kind") not in _NOT_SAID:
+            role, fields["actor"], unplaced = speaker_in(extra, fields.get("role"))
+            fields["role"] = fields.get("role") or role
+            yield from unplaced
+        if row.is_text:
+            extra, doubtful = as_numbers(extra, row.decimal_mark)
+            for name in doubtful:
+                yield Skip(
+                    f"the number in {name[:40]!r}, which has two readings and is kept as text"
+                )
         fields = _with_metadata(fields, extra)
         fields["id"] = self._identify(row, fields)
         text, role = fields.get("text"), fields.get("role")
         if isinstance(text, str) and text.strip() and fields.get("kind") != "knowledge":
             fields["role"], fields["text"] = as_said(role, text, fields.get("agent"))
             if not fields["text"]:
-                return WITHHELD
-        return fields
+                yield WITHHELD
+                return
+        yield fields
 
     def _identify(self, row: Row, fields: Fields) -> Any:
         """From the row as it is written, so that a spelling which we learn changes no id."""

@@ -4,7 +4,8 @@ import csv
 import re
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from typing import IO
 
 from memstream.errors import InvalidInput
@@ -12,11 +13,13 @@ from memstream.events import IMPORTED_FIELDS
 from memstream.importers.base import Fields, Skip
 from memstream.importers.columns import field_of
 from memstream.importers.files import MISENCODED, UNDECODED
+from memstream.importers.numbers import decimal_mark
 from memstream.importers.rows import Row
 from memstream.jsonio import loads
 
 _MAX_CELL_CHARACTERS = 16 << 20
 _MAX_TITLE_LINES = 20
+_SAMPLED_ROWS = 200
 # The id of a row that has none is made of these names, so further ones belong in `columns`.
 _SYNONYMS = {
     "content": "text",
@@ -40,7 +43,7 @@ class Header:
 
     @property
     def known(self) -> int:
-        return sum(field_of(column) is not None for column in self.columns)
+        return sum(field_of(column) not in (None, "name") for column in self.columns)
 
 
 def find_header(head: str, wanted: frozenset[str] = frozenset({"text"})) -> Header | None:
@@ -71,11 +74,18 @@ def read_table(text: IO[str], header: Header) -> Iterator[tuple[int, Row | Skip]
     if twice := next((column for column in named if named.count(column) > 1), None):
         yield header.line, Skip(f"two columns are called {twice[:40]!r}", damaged=True)
         return
-    for line, row in _rows(text, header):
-        if isinstance(row, Skip):
-            yield line, row
-        elif (cells := [cell.strip() for cell in row]) != header.cells and any(cells):
-            yield line, _to_row(row, header)
+    rows = (
+        (line, row if isinstance(row, Skip) else _to_row(row, header))
+        for line, row in _rows(text, header)
+        if isinstance(row, Skip)
+        or (any(cells := [c.strip() for c in row]) and cells != header.cells)
+    )
+    first = list(islice(rows, _SAMPLED_ROWS))
+    # Where the comma is the decimal mark, spreadsheets put something else between the cells.
+    mark = decimal_mark(row.extra for _, row in first if isinstance(row, Row))
+    mark = mark or ("." if header.delimiter == "," else None)
+    for line, row in chain(first, rows):
+        yield line, row if isinstance(row, Skip) else replace(row, decimal_mark=mark)
 
 
 def _rows(text: IO[str], header: Header) -> Iterator[tuple[int, list[str] | Skip]]:
@@ -115,7 +125,7 @@ def _to_row(row: list[str], header: Header) -> Row | Skip:
         return Skip(f"{reason}; put text that holds {header.delimiter!r} in quotes", damaged=True)
     if any(map(UNDECODED.search, row)):
         return MISENCODED
-    fields: Fields = {}
+    fields: Fields = {"text": ""}
     extra: Fields = {}
     for name, raw in zip(header.columns, row, strict=False):
         if name and (cell := raw.strip()):
@@ -128,4 +138,4 @@ def _to_row(row: list[str], header: Header) -> Row | Skip:
         metadata = loads(fields.get("metadata", "{}"))
     except InvalidInput as error:
         return Skip(f"metadata: {error}", damaged=True)
-    return Row(fields | {"metadata": metadata}, extra)
+    return Row(fields | {"metadata": metadata}, extra, is_text=True)

@@ -7,7 +7,7 @@ from typing import Any
 
 from memstream.errors import InvalidInput
 from memstream.importers.base import Outcome, Skip
-from memstream.importers.dates import as_time
+from memstream.importers.dates import NoDateError, as_time
 from memstream.importers.harness import is_notice, own_words
 from memstream.importers.messages import EMPTY, OWN_TOOL, WITHHELD, Part, is_own_tool
 from memstream.times import parse_time
@@ -132,11 +132,9 @@ class Transcript:
 
 def _read_time(value: object) -> datetime | None:
     try:
-        value = as_time(value)
-    except ValueError:
+        return parse_time(as_time(value)) if value else None
+    except NoDateError:
         return None  # Some logs count the seconds since their start.
-    try:
-        return parse_time(value) if value else None
     except ValueError as error:
         raise InvalidInput(f"time: {error}") from None
 

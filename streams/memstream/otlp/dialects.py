@@ -12,29 +12,30 @@ Messages = list[Any]
 Exchange = tuple[Messages, Messages]
 """What a model was given, and what it answered."""
 
+TOOL_NAME_KEYS = ("gen_ai.tool.name", "tool.name", "traceloop.entity.name", "ai.toolCall.name")
+CALL_ID_KEYS = ("gen_ai.tool.call.id", "tool.id", "ai.toolCall.id")
+
+_OPERATION_KEYS = ("gen_ai.operation.name", "openinference.span.kind", "llm.request.type")
+_MODEL_OPERATIONS = ("chat", "text_completion", "generate_content", "LLM", "completion")
 _ADK = "gcp.vertex.agent."
 _MESSAGE_EVENTS = {
     f"gen_ai.{role}.message": role for role in ("system", "user", "assistant", "tool")
 }
 
 
-def read_exchange(span: Span) -> Exchange | None:
+def read_exchange(span: Span) -> Exchange:
     for dialect in (_conventions, _openllmetry, _openinference, _adk, _span_events):
         given, answered = dialect(span)
         if given or answered:
             return given, [{"role": "assistant"} | message for message in answered]
-    return None
+    return [], []
 
 
 def read_tool_run(span: Span) -> tuple[Part, Part] | None:
-    """The call and its result, if the span is a tool's and recorded either."""
+    """The call and its result, if a tool's span recorded either."""
     attributes = span.attributes
-    if not is_tool(span):
-        return None
-    name = str(
-        first_of(attributes, "gen_ai.tool.name", "tool.name", "traceloop.entity.name") or span.name
-    )
-    call_id = first_of(attributes, "gen_ai.tool.call.id", "tool.id")
+    name = str(first_of(attributes, *TOOL_NAME_KEYS) or span.name)
+    call_id = first_of(attributes, *CALL_ID_KEYS)
     arguments = first_of(
         attributes,
         "gen_ai.tool.call.arguments",
@@ -63,6 +64,13 @@ def is_tool(span: Span) -> bool:
         span.attributes.get("gen_ai.operation.name") == "execute_tool"
         or span.attributes.get("openinference.span.kind") == "TOOL"
         or span.attributes.get("traceloop.span.kind") == "tool"
+    )
+
+
+def is_model_call(span: Span) -> bool:
+    operation = first_of(span.attributes, *_OPERATION_KEYS)
+    return (
+        operation in _MODEL_OPERATIONS if operation else "gen_ai.request.model" in span.attributes
     )
 
 

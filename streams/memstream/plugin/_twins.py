@@ -64,7 +64,7 @@ def _tail(path: Path, size: int, payload: dict[str, Any]) -> list[Fields]:
         with suppress(*MALFORMED):  # The first and the last may be cut.
             if reader.takes(record := loads(line)):
                 read += reader.add(0, record)
-    if not isinstance(reader, RolloutReader):  # What that one holds back is about to be told again.
+    if isinstance(reader, ChatReader):  # What the others hold back is about to be told again.
         read += reader.close()
     return [outcome for _, outcome in read if not isinstance(outcome, Skip)]
 

@@ -231,7 +231,7 @@ def test_ids_are_the_importers_when_the_transcript_has_the_step(tmp_path):
     steps += recorded("PostToolUse", **BASH, tool_response={"stdout": "built", "stderr": ""})
     steps += recorded("Stop", last_assistant_message="Built.")
     reader = TranscriptReader("s")
-    assert steps == [(e["id"], e["text"]) for each in lines[2:] for e in reader.read(each)]
+    assert steps == [(e["id"], e["text"]) for each in lines[2:] for _, e in reader.add(0, each)]
 
 
 def own_payloads():

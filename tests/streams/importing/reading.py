@@ -34,9 +34,9 @@ class Read:
         return [(event.role, event.text) for event in self.events]
 
 
-def read(*paths, scope="s", encoding=None):
+def read(*paths, scope="s", **options):
     report, events = Report(), []
-    entries = read_for_import(paths, scope, report, lambda size: None, encoding)
+    entries = read_for_import(paths, scope, report, lambda size: None, **options)
     deliver_all(entries, lambda batch: events.extend(batch) or [], report)
     damage, passed_over = (
         [

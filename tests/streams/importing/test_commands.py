@@ -113,3 +113,12 @@ def test_the_actor_is_the_flag_or_for_ones_own_agents_gits_user(embedded, tmp_pa
     assert actors(".codex/a.json") == ["Ann", None]
     assert actors("a.json") == [None, None]
     assert actors("a.json", "--actor", "Bo") == ["Bo", None]
+
+
+def test_a_tables_numbers_can_be_compared_and_its_dates_settled(embedded, scope, tmp_path):
+    path = write(
+        tmp_path / "a.csv", "date,message,total\n5/6/2024,Bowls,120.50\n5/6/2024,Cups,99\n"
+    )
+    assert embedded.cli("import", path, "--scope", scope, "--date-order", "dmy").returncode == 0
+    [hit] = embedded.client.search(scope, "bowls cups", metadata={"total": {"gte": 100}}).hits
+    assert (hit.text, hit.time.month) == ("Bowls", 6)

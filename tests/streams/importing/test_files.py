@@ -130,7 +130,7 @@ def test_csv_columns_and_bad_rows(tmp_path):
         0.5,
         True,
     )
-    assert (first.metadata, last.text) == ({"Desk": "4", "a": 1}, "last")
+    assert (first.metadata, last.text) == ({"Desk": 4, "a": 1}, "last")
     causes = [
         "a.csv:4: time: '01/02/2026' is ambiguous",
         "a.csv:5: not valid CSV",

@@ -202,3 +202,60 @@ def test_a_tool_span_of_adk_beside_a_list_valued_attribute(tmp_path):
     reasons = {"arrayValue": {"values": [{"stringValue": "stop"}]}}
     ran["attributes"].append({"key": "gen_ai.response.finish_reasons", "value": reasons})
     assert read(write(tmp_path / "a.json", export(ran))).story == STORY[1:3]
+
+
+@pytest.mark.parametrize(
+    "model_call",
+    [
+        {"gen_ai.operation.name": "chat"},
+        {"openinference.span.kind": "LLM"},
+        {"gen_ai.request.model": "m"},
+    ],
+)
+def test_model_calls_without_messages_say_why_nothing_was_stored(tmp_path, model_call):
+    others = [span(8, {"gen_ai.operation.name": "embeddings"}), span(9, {"http.route": "/"})]
+    [cause] = read(write(tmp_path / "a.json", export(span(7, model_call), *others))).damage
+    assert cause.endswith("CAPTURE_MESSAGE_CONTENT=span_only")
+    told_elsewhere = export(span(7, model_call), *run_in(conventions))
+    assert read(write(tmp_path / "a.json", told_elsewhere)).damage == []
+
+
+def test_a_speaker_is_named_and_an_unknown_role_costs_only_its_message(tmp_path):
+    given = [{"role": "user", "name": "Ann", "content": "a"}, {"role": "chair", "content": "b"}]
+    result = read(write(tmp_path / "a.json", export(conventions(1, given, {"content": "c"}))))
+    assert [(event.actor, event.text) for event in result.events] == [("Ann", "a"), (None, "c")]
+    assert "role: 'chair'" in result.damage[0]
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        {"gen_ai.tool.name": "running tool: probe"},
+        {"gen_ai.tool.call.arguments": {"args": [], "kwargs": {"kiln": 3}}},
+        {"gen_ai.tool.call.arguments": {"kiln": 3, "unit": "C"}},
+        {"gen_ai.tool.call.arguments": ""},
+        {"gen_ai.tool.call.result": {"type": "tool", "data": flat({})[2]}},
+    ],
+)
+def test_a_tools_span_may_spell_the_call_in_its_own_way(tmp_path, dialect, spelling):
+    plain = read(write(tmp_path / "a.json", export(*run_in(dialect))))
+    first, _, last = run_in(dialect)
+    result = read(write(tmp_path / "a.json", export(first, span(2, TOOL | spelling), last)))
+    assert (result.story, result.column("id")) == (STORY, plain.column("id"))
+
+
+def test_another_call_of_the_same_tool_and_another_result_are_kept(tmp_path):
+    again = span(4, TOOL | {"gen_ai.tool.call.result": "950 C"})
+    other = span(5, TOOL | {"gen_ai.tool.call.arguments": {"kiln": 4}})
+    result = read(write(tmp_path / "a.json", export(*run_in(conventions), again, other)))
+    assert result.column("text")[4:] == ["950 C", 'probe({"kiln": 4})', "900 C"]
+
+
+def test_the_ids_are_those_that_release_0_2_gave(tmp_path):
+    assert read(write(tmp_path / "a.json", export(*run_in(conventions)))).column("id") == [
+        "otlp:76b4920c02a0fd79762044d2",
+        "otlp:95a07814ca534eb37fc1443f",
+        "otlp:75b091c03bc5118f164aff25",
+        "otlp:5a47b69e7be2edc416ba1193",
+    ]

@@ -11,7 +11,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SimpleSpanProcessor
 
 from memstream.wire import MAX_BODY_BYTES
-from streams.importing.test_otlp import STORY, TRACE, conventions, export, run_in
+from streams.importing.test_otlp import STORY, TRACE, conventions, export, run_in, span
 from support.deployment import eventually
 
 
@@ -31,8 +31,8 @@ def test_the_real_exporter(embedded, scope, processor, compression):
     )
     tracer = provider.get_tracer("test")
     with tracer.start_as_current_span("run"):
-        for span in run_in(conventions):
-            attributes = {pair["key"]: pair["value"]["stringValue"] for pair in span["attributes"]}
+        for step in run_in(conventions):
+            attributes = {pair["key"]: pair["value"]["stringValue"] for pair in step["attributes"]}
             tracer.start_span("step", attributes=attributes | {"session.id": "s1"}).end()
     provider.shutdown()
     assert [(m.role, m.text) for m in settled(embedded.client, scope, "s1")] == STORY
@@ -59,6 +59,9 @@ def test_refusals_name_their_cause(embedded, scope):
         "rejectedSpans": "1",
         "errorMessage": "not a valid OTLP span",
     }
+    bare = export(span(1, {"gen_ai.operation.name": "chat"}))
+    uncaptured = embedded.http.post("/v1/traces", params={"scope": scope}, json=bare)
+    assert (uncaptured.status_code, "span_only" in uncaptured.json()["message"]) == (400, True)
     for body, headers, status in [
         (b"\xff\xff", {"content-type": "application/x-protobuf"}, 400),
         (b"[1]", {}, 400),

@@ -1,6 +1,7 @@
 """The OTLP/HTTP receiver: GenAI spans become events."""
 
 import asyncio
+import logging
 import zlib
 from typing import Annotated, Any
 
@@ -19,11 +20,12 @@ from memstream.errors import InvalidInput
 from memstream.events import Name
 from memstream.importers.base import Fields, Skip, first_of, split_long
 from memstream.jsonio import loads
-from memstream.otlp.conversation import SCOPE_ATTRIBUTE, to_events
+from memstream.otlp.conversation import NOT_CAPTURED, SCOPE_ATTRIBUTE, to_events
 from memstream.otlp.spans import Span, read_resource_spans
 from memstream_workers.api.dependencies import Api, Who
 from memstream_workers.api.errors import TooLarge, check_values
 
+logger = logging.getLogger(__name__)
 router = APIRouter(prefix="/v1")
 
 _PROTOBUF = "application/x-protobuf"
@@ -67,6 +69,9 @@ async def traces(
     reply = ExportTraceServiceResponse()
     if refused:
         cause = next(iter(refused.values()))
+        # Python's exporter does not show the cause. Other causes may quote what was sent.
+        if cause in (NOT_CAPTURED.reason, _NO_SCOPE):
+            logger.warning("Refused %d spans: %s", len(refused), cause)
         if not accepted:  # Exporters log a failure, but most ignore a partial success.
             return _answer(Status(code=_INVALID_ARGUMENT, message=cause), is_protobuf, 400)
         reply.partial_success.rejected_spans = len(refused)

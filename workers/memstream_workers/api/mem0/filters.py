@@ -17,7 +17,7 @@ from memstream_workers.domain.memory import Memory
 _Test = Callable[[Json], bool]
 
 _ALIASES = {"memory_ids": "id", "text": "memory", "keywords": "memory", "timestamp": "created_at"}
-_FIELDS = (*ENTITIES, "created_at", "updated_at", "metadata", "memory_ids", "keywords")
+_FIELDS = (*ENTITIES, "actor_id", "created_at", "updated_at", "metadata", "memory_ids", "keywords")
 
 
 @dataclass(frozen=True)

@@ -83,6 +83,7 @@ def fields_of(scope: str, memory: wire.Memory | Content, time: datetime) -> Json
         "agent_id": memory.agent,
         "app_id": memory.metadata.get(APP),
         "run_id": memory.session,
+        "actor_id": memory.actor,
         "metadata": {k: value for k, value in memory.metadata.items() if k not in (APP, EDITS)},
         "created_at": created,
         "updated_at": edits[-1].get("at") if edits else created,
