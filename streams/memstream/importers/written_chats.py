@@ -29,8 +29,9 @@ _TOOL_MARKUP = re.compile(
     r"</?(?:tool-use|details|summary)\b[^<>]{0,500}>|Tool use: \*\*[^*\n]{1,200}\*\*|^`{3,9}\w* ?$",
     re.MULTILINE,
 )
+# A result has a heading, or is a block of plain text, or a bare block under the command's.
 _TOOL_RESULT = re.compile(
-    r"^(?:`{3,9}text|\*{0,2}(?:Result|Output|(Error)):\*{0,2}) ?$", re.MULTILINE
+    r"^(?:`{3,9}text|(?<=```\n\n)`{3,9}|\*{0,2}(?:Result|Output|(Error)):\*{0,2}) ?$", re.MULTILINE
 )
 
 _Label = re.Match[str]

@@ -75,6 +75,13 @@ def test_specstory_in_a_projects_folder(tmp_path, newline, encoding):
     assert result.events[2].metadata["call_event"] == result.events[1].id
 
 
+@pytest.mark.parametrize("result", ["```text\n9\n```", "```\n9\n```", "**Result:**\n\n```\n9\n```"])
+def test_each_way_to_show_a_tools_result(tmp_path, result):
+    used = f'<tool-use data-tool-name="run">\n```bash\nls\n```\n\n{result}\n</tool-use>'
+    chat = write(tmp_path / "a.md", f"_**User**_\n\nGo.\n\n_**Agent**_\n\n{used}")
+    assert read(chat).column("text") == ["Go.", 'run({"input": "ls"})', "9"]
+
+
 @pytest.mark.parametrize("end", ["_**Agent", "_**User - sidechain"])
 def test_a_chat_that_has_grown_keeps_its_ids(tmp_path, end):
     early = read(write(tmp_path / "untitled.md", SPECSTORY.partition(end)[0])).column("id")
