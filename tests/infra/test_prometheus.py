@@ -34,6 +34,9 @@ def use_every_part(cluster, producer):
     producer.produce(f"{prefix}.events", b"no event")
     producer.produce(f"{prefix}.applied", b"\x01no news")
     assert not producer.flush(30)
+    secret = {"scope": scope, "text": "Use ghp_" + "a1B2c3D4e5F6" * 3}
+    cluster.http.post("/v1/events", json=secret).raise_for_status()
+    assert cluster.http.get("/v1/stats", headers={"Host": "other.invalid"}).is_client_error
     cluster.send_refined({"scope": scope, "role": "user", "text": "I prefer tea."})
     client.search(scope, "tea")
     cluster.http.post("/v1/dream", json={"scope": scope}).raise_for_status()
