@@ -146,6 +146,7 @@ def test_a_tombstone_that_names_no_session_never_widens_to_its_scope(key):
     [
         ({"text": {"expr": "a.["}}, {}, "chat: text: "),
         ({}, {"skip": "lower(a[1:])"}, r"chat: skip: JMESPath has no function lower\(\)"),
+        ({"role": {"exp": "a"}}, {}, "rule for 'role' is malformed"),
         ({}, {"skip": ""}, "chat: skip: .*empty"),
         ({"id": "id"}, {"tombstones": "forget_id"}, r"'id' that calls key\(\)"),
         ({}, {"tombstones": "forget_scope"}, r"'scope' that calls key\(\)"),

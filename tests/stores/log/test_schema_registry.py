@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
+from aiokafka import TopicPartition
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroSerializer
 from confluent_kafka.schema_registry.json_schema import JSONSerializer
@@ -17,7 +18,11 @@ from google.api.distribution_pb2 import Distribution
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from memstream_workers.app.connections import open_log
-from memstream_workers.stores.log.kafka.mapping import read_letter, registry_of
+from memstream_workers.domain.identity import memory_key
+from memstream_workers.stores.log.kafka.intake import Reading
+from memstream_workers.stores.log.kafka.mapping import letter_fields, read_letter, registry_of
+from memstream_workers.stores.log.kafka.reader import Message
+from memstream_workers.stores.log.kafka.sources import SourceTopic
 from support.logs import RecordingSink, drained, eventually, kafka_settings, newest_letters, running
 from support.sources import create_topic, produce
 
@@ -135,6 +140,17 @@ async def test_each_format_is_read_and_a_bad_record_says_why(stack, registry, or
     assert "lacks schema 256" in unknown.reason
     assert "nothing at 'name'" in unmapped.reason
     assert json.loads(unmapped.value)["total"] == "12.50"
+
+
+def test_a_tombstone_and_a_dead_letter_read_a_key_that_has_a_schema(stack, registry):
+    rules = MAPPING | {"id": {"expr": "key().name"}}
+    source = SourceTopic(topic="orders", mapping=rules, tombstones="forget_id")
+    reading = Reading(registry_of(kafka_settings(stack, schema_registry=registry.url)), True)
+    tombstone = Message(TopicPartition("orders", 0), 0, None, None, (), order(registry, "A-17"))
+    scope, forget = reading.of(source, tombstone, "orders:0", 0)
+    assert (scope, forget.keys) == ("shop", [memory_key("A-17")])
+    _, letter = reading.of(source, tombstone._replace(value=b"no JSON"), "orders:0", 0)
+    assert letter_fields([source], letter) == {"scope": "shop", "id": "A-17"}
 
 
 def test_protobufs_own_types_need_no_reference(stack, registry):

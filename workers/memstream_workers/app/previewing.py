@@ -46,7 +46,10 @@ def preview(settings: Settings, topic: str, count: int) -> list[Previewed]:
     # It would log each retry of an outage, which the command reports once.
     logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     listed = (source for source in settings.sources if source.topic == topic)
-    source = next(listed, SourceTopic.model_construct(topic=topic))
+    try:
+        source = next(listed, None) or SourceTopic(topic=topic)
+    except ValueError:
+        raise InvalidInput(f"{topic!r} cannot be the name of a Kafka topic") from None
     reading = Reading(mapping.registry_of(settings), redact=True)
     messages = asyncio.run(_fetch(settings, topic, count))
     return [_previewed(reading, source, message) for message in messages]

@@ -1,9 +1,10 @@
 """A source topic and its mapping, as MEMSTREAM_KAFKA_SOURCES declares them."""
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
 
 from memstream.events import Event, Name
 from memstream.kafka import KafkaName
@@ -28,6 +29,7 @@ class Expression(BaseModel):
 
 Rule = Annotated[str, Field(min_length=1)] | list[str | int] | Constant | Expression
 """A path with dots, a path as a list of steps, a fixed value, or an expression."""
+_RULES = 'a rule is a path, a list of keys, {"const": …} or {"expr": "…", "values": {…}}'
 
 
 class SourceTopic(BaseModel):
@@ -68,9 +70,17 @@ class SourceTopic(BaseModel):
                 raise ValueError(f"{self.topic}: {name}: {error}") from None
         return calls
 
-    @field_validator("mapping")
+    @field_validator("mapping", mode="wrap")
     @classmethod
-    def _check_mapping(cls, mapping: dict[str, Rule] | None) -> dict[str, Rule] | None:
+    def _check_mapping(
+        cls, given: object, parse: Callable[[object], dict[str, Rule] | None]
+    ) -> dict[str, Rule] | None:
+        try:
+            mapping = parse(given)
+        except ValidationError as error:
+            # Pydantic would say, for each kind of rule, why it is not of that kind.
+            field = "".join(f"'s rule for {name!r}" for name in error.errors()[0]["loc"][:1])
+            raise ValueError(f"the mapping{field} is malformed: {_RULES}") from None
         if mapping is None:
             return None
         for name in mapping:
