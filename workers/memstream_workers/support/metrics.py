@@ -122,3 +122,5 @@ for _outcome in ("added", "merged", "superseded", "dropped", "forgotten", "rejec
     DREAM_NOTES.labels(_outcome)
 for _outcome in ("read", "unreadable", "handed_over"):
     DREAM_EPISODES.labels(_outcome)
+for _role in ("ingest", "refine", "tiering", "dreaming", "scheduling"):
+    SET_ASIDE.labels(_role)
