@@ -61,6 +61,25 @@ groups:
           summary: "Records of {{ $labels.source }} became dead letters."
           runbook: docs/operate/runbook.md#memstreamdeadletters
 
+      - alert: MemstreamSourceAllSkipped
+        expr: |
+          sum by (source) (rate(memstream_source_records_total{outcome="skipped"}[1h])) > 0
+          unless sum by (source) (rate(memstream_source_records_total{outcome="event"}[1h])) > 0
+        for: 1d
+        labels: {severity: warning}
+        annotations:
+          summary: "For a day, records of {{ $labels.source }} were skipped and none became an event."
+          runbook: docs/operate/runbook.md#memstreamsourceallskipped
+
+      - alert: MemstreamInputKeepsFailing
+        # What was set aside is tried again within 15 minutes, so a lasting fault keeps this above 0.
+        expr: sum by (role) (rate(memstream_set_aside_total[20m])) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "The role {{ $labels.role }} keeps setting inputs aside."
+          runbook: docs/operate/runbook.md#memstreaminputkeepsfailing
+
       - alert: MemstreamTieringStalled
         expr: max(memstream_tiering_overdue_seconds) > 3600
         for: 10m

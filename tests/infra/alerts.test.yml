@@ -42,6 +42,46 @@ tests:
               summary: Ingest is falling further behind growing.
               runbook: docs/operate/runbook.md#memstreamlaggrowing
 
+  - name: a topic alerts when it gives only skipped records, and not when it is noisy or silent
+    interval: 10m
+    input_series:
+      - series: 'memstream_source_records_total{source="renamed", outcome="skipped"}'
+        values: 0+9x200
+      - series: 'memstream_source_records_total{source="renamed", outcome="event"}'
+        values: 70x200
+      - series: 'memstream_source_records_total{source="noisy", outcome="skipped"}'
+        values: 0+900x200
+      - series: 'memstream_source_records_total{source="noisy", outcome="event"}'
+        values: 0x70 1x129
+      - series: 'memstream_source_records_total{source="silent", outcome="skipped"}'
+        values: 5x200
+    alert_rule_test:
+      - {eval_time: 20h, alertname: MemstreamSourceAllSkipped, exp_alerts: []}
+      - eval_time: 25h
+        alertname: MemstreamSourceAllSkipped
+        exp_alerts:
+          - exp_labels: {severity: warning, source: renamed}
+            exp_annotations:
+              summary: For a day, records of renamed were skipped and none became an event.
+              runbook: docs/operate/runbook.md#memstreamsourceallskipped
+
+  - name: an input that fails at every retry alerts, and one that fails once does not
+    interval: 1m
+    input_series:
+      - series: 'memstream_set_aside_total{role="dreaming"}'
+        values: 0 1x14 2x14 3x14
+      - series: 'memstream_set_aside_total{role="refine"}'
+        values: 0 1x44
+    alert_rule_test:
+      - {eval_time: 20m, alertname: MemstreamInputKeepsFailing, exp_alerts: []}
+      - eval_time: 40m
+        alertname: MemstreamInputKeepsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, role: dreaming}
+            exp_annotations:
+              summary: The role dreaming keeps setting inputs aside.
+              runbook: docs/operate/runbook.md#memstreaminputkeepsfailing
+
   - name: a backlog is measured against its own topic's retention
     interval: 1m
     input_series:

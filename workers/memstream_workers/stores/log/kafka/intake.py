@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cache
+from itertools import product
 
 from aiokafka import TopicPartition
 from msgspec.structs import replace
@@ -113,6 +114,8 @@ class Intake:
         self._broker = broker
         self._sources = {source.topic: source for source in settings.sources}
         self._reading = Reading(mapping.registry_of(settings), redact)
+        for labels in product(self._sources, _OUTCOMES.values()):
+            metrics.SOURCE_RECORDS.labels(*labels)
 
     async def close(self) -> None:
         """Intake keeps nothing between batches."""
