@@ -36,6 +36,7 @@ from memstream_workers.stores.hot.store import HotStore
 
 DAY = 86400
 MODEL = SimpleNamespace(id="bench", dim=8, embed_query=lambda text: unpack(vectors_of(text))[0])
+UNRECORDED = SimpleNamespace(note=lambda _: None, hurry=lambda _: None)
 
 
 class Clock:
@@ -217,7 +218,7 @@ class Bench:
     async def search(self, query, **options):
         """Its hits are not recorded as read."""
         await self.settle()
-        recall = replace(self.parts.services.recall, touches=SimpleNamespace(note=lambda _: None))
+        recall = replace(self.parts.services.recall, touches=UNRECORDED)
         request = wire.SearchRequest(scope=self.scope.name, query=query, **options)
         return await recall.search(Caller(), request)
 

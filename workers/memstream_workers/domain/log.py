@@ -99,6 +99,8 @@ class Change(Struct, frozen=True, omit_defaults=True):
     deep: list[str] = []
     scope_meta: ScopeMetadata | None = msgspec.field(default=None, name="head")
     growth: Growth | None = None
+    fresh: list[str] = []
+    """Those of the rows whose memories refine should take first."""
 
 
 class Held(Struct, frozen=True, array_like=True):

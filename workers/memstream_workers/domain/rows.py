@@ -117,6 +117,10 @@ class ScopeMetadata(Struct, frozen=True, omit_defaults=True):
     last_episode: int = 0
     """The highest version of any episode."""
     last_accepted: float = 0
+    last_live: float = 0
+    """When it was last sent an event that was not imported."""
+    last_read: float = 0
+    """Of the reads that were recorded, which includes some whenever it is behind."""
     last_tool_event: int = 0
     """The position of the latest, so that a pass can tell if any awaits a review for noise."""
     last_removal: int = 0

@@ -17,6 +17,7 @@ from memstream_workers.domain.positions import Progress, first_of
 from memstream_workers.domain.records import Events, Record, Refined, Tidy
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
+from memstream_workers.roles.ingest.urgency import fresh_rows, with_use
 from memstream_workers.scopes.archive.journal import Journal
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.cold.segments import Damaged, TooNew
@@ -101,6 +102,8 @@ class Writer:
         edit.rows = {key: row for key, row in edit.rows.items() if key not in state.garbage}
         edit.deep = {key: pair for key, pair in edit.deep.items() if key not in state.garbage}
         owned.close_batch(edit, progress, self._rules.policy, self._rules.model)
+        records = [record for _, record in items]
+        owned.scope_meta = with_use(owned.scope_meta, before, records)
         written = None if unannounced or edit.reload else list(edit.rows)
         return edit, Change(
             state.scope.key,
@@ -110,6 +113,7 @@ class Writer:
             list(edit.deep),
             owned.scope_meta,
             Growth.between(before, owned.scope_meta),
+            fresh_rows(state, records, edit.rows) if self._rules.model else [],
         )
 
     def _fetch(self, edit: Edit, needs: Needs) -> Fetched:
