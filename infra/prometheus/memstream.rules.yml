@@ -64,11 +64,11 @@ groups:
       - alert: MemstreamSourceAllSkipped
         expr: |
           sum by (source) (rate(memstream_source_records_total{outcome="skipped"}[1h])) > 0
-          unless sum by (source) (rate(memstream_source_records_total{outcome="event"}[1h])) > 0
-        for: 1d
+          unless sum by (source) (rate(memstream_source_records_total{outcome="event"}[1d])) > 0
+        for: 2h
         labels: {severity: warning}
         annotations:
-          summary: "For a day, records of {{ $labels.source }} were skipped and none became an event."
+          summary: "Records of {{ $labels.source }} are skipped, and none became an event in a day."
           runbook: docs/operate/runbook.md#memstreamsourceallskipped
 
       - alert: MemstreamInputKeepsFailing

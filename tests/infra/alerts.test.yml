@@ -46,23 +46,23 @@ tests:
     interval: 10m
     input_series:
       - series: 'memstream_source_records_total{source="renamed", outcome="skipped"}'
-        values: 0+9x200
+        values: 0+9x15
       - series: 'memstream_source_records_total{source="renamed", outcome="event"}'
-        values: 70x200
+        values: 70x15
       - series: 'memstream_source_records_total{source="noisy", outcome="skipped"}'
-        values: 0+900x200
+        values: 0+900x15
       - series: 'memstream_source_records_total{source="noisy", outcome="event"}'
-        values: 0x70 1x129
+        values: 0 1x14
       - series: 'memstream_source_records_total{source="silent", outcome="skipped"}'
-        values: 5x200
+        values: 5x15
     alert_rule_test:
-      - {eval_time: 20h, alertname: MemstreamSourceAllSkipped, exp_alerts: []}
-      - eval_time: 25h
+      - {eval_time: 1h, alertname: MemstreamSourceAllSkipped, exp_alerts: []}
+      - eval_time: 140m
         alertname: MemstreamSourceAllSkipped
         exp_alerts:
           - exp_labels: {severity: warning, source: renamed}
             exp_annotations:
-              summary: For a day, records of renamed were skipped and none became an event.
+              summary: Records of renamed are skipped, and none became an event in a day.
               runbook: docs/operate/runbook.md#memstreamsourceallskipped
 
   - name: an input that fails at every retry alerts, and one that fails once does not
