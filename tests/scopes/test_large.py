@@ -8,6 +8,7 @@ import time
 from dataclasses import replace
 from itertools import pairwise
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -59,7 +60,8 @@ async def filled(bench):
     await bench.send(*events(600, "c"), {"id": "order", "text": "ORD-7731 left as PCL-5520."})
     await bench.send({"id": "long", "text": "cellar " * 20_000 + "marmalade"})
     await bench.refine()
-    await bench.tier(after_days=31)
+    with mock.patch.object(index_files, "LARGE", 1):
+        await bench.tier(after_days=31)
     await bench.send(*events(600, "h"), {"id": "parcel", "text": "PCL-5520 was lost."})
     await bench.refine()
     return bench
@@ -98,7 +100,8 @@ def stored_terms(bench):
     cold, key = bench.store.cold, bench.scope.key
     held = [cold.indexed(key, path.stem).held for path in bench.objects()]
     held += [file.segment for _, file in cold.index_files.of(key)]
-    return {term for segment in held for term in segment.postings.terms.tolist()}
+    indexes = (each for each in held if isinstance(each, IndexSegment))
+    return {term for segment in indexes for term in segment.postings.terms.tolist()}
 
 
 def spied(monkeypatch):
@@ -263,7 +266,7 @@ async def test_a_search_reads_part_of_a_segment_and_few_hot_rows(filled, large, 
     assert of_segments and None not in of_segments
 
 
-async def test_erasure_takes_a_text_and_its_terms_out_of_every_index(bench):
+async def test_erasure_takes_a_text_and_its_terms_out_of_every_index(bench, large):
     secret = {"text": f"The {SECRET} is ours.", "session": SECRET}
     await bench.send(*events(20, "c"), secret | {"id": "cold"})
     await bench.tier(after_days=31)
@@ -338,6 +341,18 @@ async def test_an_earlier_releases_segment_is_indexed_again_once(filled, large, 
     await filled.restart()
     indexed = spied(monkeypatch)
     assert (await filled.search("kiln")).hits == expected and indexed == []
+
+
+async def test_a_small_scopes_segment_is_indexed_once_the_scope_is_large(bench, request):
+    await bench.send(*events(100, "c"))
+    await bench.tier(after_days=31)
+    assert bench.store.cold.is_outdated(bench.scope.key, bench.objects()[0].stem)
+    request.getfixturevalue("large")
+    await bench.trim()
+    renew(bench)
+    await bench.restart()
+    indexed = spied(request.getfixturevalue("monkeypatch"))
+    assert await read(bench, len) == 100 and indexed == []
 
 
 async def test_a_damaged_block_makes_a_search_partial(filled, large):

@@ -2,9 +2,9 @@
 
 import sqlite3
 from contextlib import closing, suppress
-from itertools import pairwise
 from pathlib import Path
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -29,8 +29,9 @@ def _forms(path):
     with suppress(ValueError):
         yield segment_index.unsealed(data)
     if ends := segment_index.ends(data):
-        edges = [ends[0], *segment_index.blocks_of(data, *ends).starts.tolist()]
-        yield from (segment_index.unsealed(data[start:end]) for start, end in pairwise(edges))
+        blocks = segment_index.blocks_of(data, *ends)
+        yield segment_index.unsealed(data[ends[0] : ends[1]]) if ends[0] < ends[1] else b""
+        yield msgspec.json.encode(blocks.read(data, 0, range(blocks.first_rows[-1])))
     if data.startswith(b"PAR1") and data.endswith(b"PAR1"):
         yield _strings(pq.ParquetFile(pa.BufferReader(data)).read())
     elif data.startswith(b"\xff\xff\xff\xff"):

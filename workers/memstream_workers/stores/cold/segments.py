@@ -5,11 +5,10 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
-import pyarrow.parquet as pq
 from more_itertools import split_when
 
 from memstream.errors import MemstreamError, NotFound, Unavailable
@@ -17,33 +16,21 @@ from memstream_workers.domain import rows
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.identity import digest
 from memstream_workers.domain.log import Mark
-from memstream_workers.domain.memory import Content, Header, PackedMemory
+from memstream_workers.domain.memory import Header, PackedMemory
 from memstream_workers.domain.state import Stored
 from memstream_workers.index.segment import RECIPE, IndexSegment
-from memstream_workers.stores.cold import segment_index
+from memstream_workers.stores.cold import columns, segment_index
 from memstream_workers.stores.cold.buckets import Bucket
 from memstream_workers.stores.cold.index_files import IndexFiles
 
-FORMAT = 2
+FORMAT = 3
 
-_CONTENT = pa.schema(
-    [
-        ("id", pa.string()),
-        ("text", pa.string()),
-        ("time", pa.float64()),
-        *((name, pa.string()) for name in ("session", "kind", "role", "actor", "agent", "tool")),
-        ("metadata", pa.string()),
-        ("importance", pa.float64()),
-        ("ttl_s", pa.float64()),
-        ("pinned", pa.bool_()),
-    ]
-)
 # Random digits, so that a retired name is never proposed again, then the digest of the bytes.
 _NAME = re.compile(r"[0-9a-f]{16}([0-9a-f]{32})")
 _SCOPE_KEY = re.compile(r"[0-9a-f]{32}")
 _MARK = "identity.json"
 # Reading past a few blocks is cheaper than another request.
-_BLOCKS_BRIDGED = 8
+_BLOCKS_BRIDGED = 2
 
 
 class Damaged(MemstreamError):
@@ -69,12 +56,12 @@ class Segment:
         """For each row, whether it holds the current model's vectors."""
         if not self._deep_is_current:
             return [False] * len(self.table)
-        has_deep = self.table["deep"].is_valid() if self._is_plain else self.table["refined"]
+        has_deep = self.table["deep"].is_valid() if self._is_whole else self.table["refined"]
         return list(has_deep.to_pylist())
 
     @property
-    def _is_plain(self) -> bool:
-        """Format 1 has no index, and keeps its vectors in columns."""
+    def _is_whole(self) -> bool:
+        """Format 2 kept its vectors only in its blocks."""
         return "deep" in self.table.column_names
 
     def blocks(self) -> segment_index.Blocks | None:
@@ -82,14 +69,12 @@ class Segment:
         return None if ends is None else segment_index.blocks_of(self._data, *ends)
 
     def rows(self, indices: Sequence[int] | None = None) -> list[PackedMemory]:
-        if (blocks := self.blocks()) is not None:
-            slots = range(len(self.table)) if indices is None else indices
-            found = blocks.read(self._data, 0, slots)
+        if self._is_whole or (blocks := self.blocks()) is None:
+            found = columns.memories_of(self.table, indices)
         else:
-            table = (
-                self.table if indices is None else self.table.take(pa.array(indices, pa.int64()))
+            found = blocks.read(
+                self._data, 0, range(len(self.table)) if indices is None else indices
             )
-            found = list(map(_plain_row, table.drop_columns("quick").to_pylist()))
         return found if self._deep_is_current else _unrefined(found)
 
     def entries(self, *, bodies: bool) -> list[Stored]:
@@ -142,38 +127,19 @@ class ColdStore:
         self.model = model or ""
         self.index_files = IndexFiles(bucket, self.model)
 
-    def write(self, scope_key: str, cold_rows: Sequence[PackedMemory]) -> Segment:
-        """Store a segment, and read it back to be sure of it."""
-        data = self._encode(cold_rows)
+    def write(
+        self, scope_key: str, cold_rows: Sequence[PackedMemory], *, indexed: bool = True
+    ) -> Segment:
+        """Store a segment, and read it back both ways to be sure of it."""
+        data = segment_index.encode(cold_rows, FORMAT, self.model, indexed=indexed)
         name = uuid.uuid4().hex[:16] + digest(data)
-        self.bucket.put(path(scope_key, name), data)
-        with suppress(Damaged):
-            if (segment := self.read(scope_key, name)).rows() == list(cold_rows):
+        self.bucket.put(where := path(scope_key, name), data)
+        with suppress(Damaged), _reading(where):
+            blocks = (segment := self.read(scope_key, name)).blocks()
+            by_blocks = blocks and blocks.read(data, 0, range(len(cold_rows)))
+            if segment.rows() == by_blocks == list(cold_rows):
                 return segment
         raise Unavailable(f"cold segment {name} did not read back as it was written")
-
-    def _encode(self, cold_rows: Sequence[PackedMemory]) -> bytes:
-        contents = [
-            msgspec.structs.asdict(row.content)
-            | {"metadata": msgspec.json.encode(row.content.metadata).decode()}
-            for row in cold_rows
-        ]
-        headers = [msgspec.json.encode(row.header).decode() for row in cold_rows]
-        table = (
-            pa.Table.from_pylist(contents, _CONTENT)
-            .append_column("header", pa.array(headers, pa.string()))
-            .append_column("refined", pa.array([row.deep is not None for row in cold_rows]))
-            .replace_schema_metadata(
-                {"memstream.format": str(FORMAT), "memstream.model": self.model}
-            )
-        )
-        sink = pa.BufferOutputStream()
-        with pq.ParquetWriter(
-            sink, table.schema, compression="zstd", write_statistics=False
-        ) as out:
-            sink.write(segment_index.encode(cold_rows, FORMAT, self.model))
-            out.write_table(table)
-        return bytes(sink.getvalue())
 
     def read(self, scope_key: str, name: str) -> Segment:
         """Raises Damaged."""
@@ -181,7 +147,7 @@ class ColdStore:
         with _reading(where):
             if digest(data := self.bucket.get(where)) != name[16:]:
                 raise ValueError("its checksum does not match")
-        table = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+        table = columns.read_table(data)
         about = table.schema.metadata
         check_format(f"cold segment {where}", int(about[b"memstream.format"]), FORMAT, TooNew)
         is_current = about[b"memstream.model"].decode() == self.model
@@ -201,7 +167,8 @@ class ColdStore:
                 front = self.bucket.get(where, slice(0, ends[index is None]))
                 blocks = segment_index.blocks_of(front, *ends)
                 check_format(f"cold segment {where}", blocks.format, FORMAT, TooNew)
-                index = index or IndexSegment.from_bytes(segment_index.unsealed(front[ends[0] :]))
+                if index is None and (own := front[ends[0] :]):
+                    index = IndexSegment.from_bytes(segment_index.unsealed(own))
                 index = index.unrefined() if index and blocks.model != self.model else index
         if index is not None and not bodies:
             return Indexed(Reader(self, scope_key, name, blocks), index)
@@ -255,12 +222,6 @@ def _reading(where: str) -> Iterator[None]:
         raise Damaged(f"cold segment {where} is missing") from None
     except ValueError as error:
         raise Damaged(f"cold segment {where} is corrupt: {error}") from None
-
-
-def _plain_row(row: dict[str, Any]) -> PackedMemory:
-    header, deep = rows.read_header(row.pop("header")), row.pop("deep")
-    content = Content(**row | {"metadata": msgspec.json.decode(row["metadata"])})
-    return PackedMemory(header, content, deep)
 
 
 def _unrefined(memories: list[PackedMemory]) -> list[PackedMemory]:
