@@ -32,7 +32,7 @@ from memstream_workers.evaluation.recall import LabelledSet, find_sets
 from support.deployment import Deployment, eventually
 from support.stack import isolate
 
-TARGET = 0.5
+TARGET, FRESHNESS_TARGET = 0.5, 5
 _SCOPES_A_PARTITION = 4
 _BARE_BATCH = 1000
 _TICKS_A_SECOND = 10
@@ -175,14 +175,16 @@ def _column(got: Measured, events: int) -> dict[str, str]:
         return spread([ours / theirs for ours, theirs in zip(got.ours, bare, strict=True)], ".2f")
 
     cuts = statistics.quantiles(got.busy_ms, n=100, method="inclusive")
+    idle_ms = statistics.median(got.idle_ms)
     return {
         "Events a second": spread(got.ours, ",.0f"),
         "Bare upserts a second": spread(got.upserts, ",.0f"),
         "Bare inserts a second": spread(got.inserts, ",.0f"),
         f"Share of bare upserts (target {TARGET})": share(got.upserts),
         "Share of bare inserts": share(got.inserts),
-        "Freshness when idle, p50, ms": f"{statistics.median(got.idle_ms):,.0f}",
+        "Freshness when idle, p50, ms": f"{idle_ms:,.0f}",
         "At half the rate, p50 and p99, ms": f"{cuts[49]:,.0f} and {cuts[98]:,.0f}",
+        f"That p99, over idle (target {FRESHNESS_TARGET})": f"{cuts[98] / idle_ms:.1f}",
     } | {
         f"{name}, CPU µs an event": f"{1e6 * used_s / events / len(got.ours):.0f}"
         for name, used_s in got.cpu_s.items()
@@ -195,6 +197,7 @@ def main() -> None:
     parser.add_argument("--events", type=int, default=32_000, help="in each round")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=int, default=20, help="of the steady load")
+    parser.add_argument("--workers", type=int, default=2, help="one is measured first, and so on")
     options = parser.parse_args()
     isolate()
     labelled = find_sets(options.set)[0]
@@ -204,12 +207,14 @@ def main() -> None:
         Deployment(folder, stack, ["ingest"], **settings) as live,
         closing(Pipeline(live)) as pipeline,
     ):
-        one = _column(measure(live, pipeline, labelled, options), options.events)
-        live.add_worker("ingest").wait_ready()
-        two = _column(measure(live, pipeline, labelled, options), options.events)
-    print("| | One ingest worker | Two |\n|---|---|---|")
-    for name in one:
-        print(f"| {name} | {one[name]} | {two[name]} |")
+        columns = [_column(measure(live, pipeline, labelled, options), options.events)]
+        while len(live.workers) < options.workers:
+            live.add_worker("ingest").wait_ready()
+            columns.append(_column(measure(live, pipeline, labelled, options), options.events))
+    print("| Ingest workers |", *(f"{n} |" for n in range(1, len(columns) + 1)))
+    print("|---" * (len(columns) + 1) + "|")
+    for name in columns[0]:
+        print(f"| {name} |", *(f"{column[name]} |" for column in columns))
 
 
 if __name__ == "__main__":

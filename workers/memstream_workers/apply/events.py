@@ -55,7 +55,8 @@ def _is_urgent(edit: Edit, content: Content) -> bool:
     if content.kind == "session_end" or content.kind in DECLARED_KINDS:
         return True
     # What follows a request to forget may repeat what it named.
-    if any(header.hiding for header in _just_before(edit, content, first_of(edit.position))):
+    before = _just_before(edit, content, first_of(edit.position)) if edit.state.hidden else ()
+    if before and any(header.hiding for header in before):
         return True
     return is_users(content) and edit.rules.is_wish(content.text)
 

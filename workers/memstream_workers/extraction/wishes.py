@@ -31,9 +31,9 @@ _REMINISCENCE = pattern(
 _PEP_TALK = pattern(r"^(?:to|you|you're|your|it|it's|there|there's|every|even|we're)\b")
 _STANDING = pattern(r"^to (?:always|never)\b|\b(?:every|whenever|always|never)\b")
 _PLAIN_FACT = pattern(r"^(?:the|my|our) (?:[\w'-]+ ){1,4}(?:is|are) ")
-_CUES = (
-    *("remember", "forget", "memor", "in mind", "note", " reference", "recuerda", "lembr"),
-    *("souviens", "retiens", "ricorda", "merk", "запомни", "记住", "覚えて"),
+_CUE = cues.holds_any(
+    "remember forget memor in_mind note _reference recuerda lembr souviens retiens ricorda merk",
+    "запомни 记住 覚えて",
 )
 
 
@@ -52,8 +52,7 @@ def wishes_in(sentences: Sequence[str]) -> list[Wish | None]:
 
 
 def _has_cue(text: str) -> bool:
-    lower = text.lower()
-    return any(cue in lower for cue in _CUES) or cues.may_ask(text)
+    return _CUE(text.lower()) or cues.may_ask(text)
 
 
 def _wish_in(sentence: str, alone: bool) -> Wish | None:

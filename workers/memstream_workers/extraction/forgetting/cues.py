@@ -5,9 +5,8 @@ It runs in the write path, so it must cost little.
 
 import re
 from collections.abc import Callable
-from operator import itemgetter
 
-from more_itertools import map_reduce
+from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from memstream_workers.text.stopwords import STOP_WORDS
 from memstream_workers.text.words import words
@@ -67,26 +66,17 @@ _OF_ONESELF = re.compile(
 )
 
 
-def _any_of(*lists: str) -> Callable[[str], bool]:
+def holds_any(*lists: str) -> Callable[[str], bool]:
     """Whether a text holds one of the cues. In the lists, `_` stands for a space."""
-    cues = {cue.replace("_", " ") for each in lists for cue in each.split()}
-    every, plain = (re.compile(_factored(c)) for c in (cues, set(filter(str.isascii, cues))))
-    return lambda text: bool((plain if text.isascii() else every).search(text))
+    cues = [cue.replace("_", " ").encode() for each in lists for cue in each.split()]
+    find = BytesAhoCorasick(cues, implementation=Implementation.DFA).find_matches_as_indexes
+    return lambda text: bool(find(text.encode(errors="replace")))
 
 
-def _factored(cues: set[str]) -> str:
-    """One branch for each first letter, since `re` would try every cue at every place."""
-    if "" in cues:
-        return ""
-    rests = map_reduce(sorted(cues), itemgetter(0), itemgetter(slice(1, None)), set)
-    branches = [re.escape(first) + _factored(rest) for first, rest in rests.items()]
-    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+_CUE, _ERASES, _OF_TOLD = holds_any(_ENGLISH, _OTHERS), holds_any(_ERASING), holds_any(_TOLD)
 
 
-_CUE, _ERASES, _OF_TOLD = _any_of(_ENGLISH, _OTHERS), _any_of(_ERASING), _any_of(_TOLD)
-
-
-_FOREIGN = _any_of(_OTHERS)
+_FOREIGN = holds_any(_OTHERS)
 _ADDRESSED = re.compile(
     r"\b(?:please|pls|(?:can|could|would|will) you|rather|prefer|(?:want|need|like) you|no need)\b"
     r"|^(?:just )?(?:forget|delete|remove|erase|wipe|scrub|purge|clear|drop|strike|unlearn)\b"
