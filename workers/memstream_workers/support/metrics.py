@@ -64,6 +64,26 @@ TIER_BYTES = Gauge(
 MOVES = Counter("memstream_tier_moves", "Memories moved, by the tier they went to.", ["to"])
 UNREFINED = Gauge("memstream_unrefined_memories", "Memories that await deep vectors.")
 REFINED = Counter("memstream_refined", "Memories that this worker embedded.")
+REFINE_REPEATS = Counter(
+    "memstream_refine_repeats", "Memories that took the vectors of an earlier one with their text."
+)
+EMBEDDING_REQUESTS = Counter(
+    "memstream_embedding_requests",
+    "Requests to the embedding endpoint: `ok`, `refused`, `limited`, `failed` or `other_model`.",
+    ["outcome"],
+)
+EMBEDDING_LATENCY = Histogram(
+    "memstream_embedding_latency_seconds",
+    "Time for the embedding endpoint to answer a request.",
+    buckets=SECONDS,
+)
+EMBEDDING_OUTAGE = Gauge(
+    "memstream_embedding_outage_seconds",
+    "How long the embedding endpoint has been failing, or giving another model's vectors.",
+)
+DEGRADED_READS = Counter(
+    "memstream_degraded_reads", "Queries that went without a deep vector, since the model failed."
+)
 DEEP_MODEL_UP = Gauge("memstream_deep_model_up", "1 if this process has loaded the deep model.")
 TIER_OVERDUE = Gauge(
     "memstream_tiering_overdue_seconds", "How long the most overdue scope has awaited a pass."
@@ -124,3 +144,5 @@ for _outcome in ("read", "unreadable", "handed_over"):
     DREAM_EPISODES.labels(_outcome)
 for _role in ("ingest", "refine", "tiering", "dreaming", "scheduling"):
     SET_ASIDE.labels(_role)
+for _outcome in ("ok", "refused", "limited", "failed", "other_model"):
+    EMBEDDING_REQUESTS.labels(_outcome)
