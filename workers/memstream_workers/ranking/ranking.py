@@ -178,6 +178,8 @@ class Ranking:
                 signals[name] = signals.get(name, 0) + part.get(at, 0)
             signals["unlisted"] = self._unlisted * (at not in self._signals.get("words", ()))
             signals["identifier"] = self._total.item(at) - self._earned.item(at)
+        if self.shortlist is not None:
+            signals = self.shortlist.credited(at, signals)
         return Ranked(
             index=self.pool.source.item(at),
             memory=memory,

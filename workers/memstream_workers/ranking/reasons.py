@@ -71,8 +71,8 @@ _MATTERS = (
     ),
     _Matter(
         "its speaker",
-        "It is by or about the person whom the query asks about.",
-        "It was not said by the person whom the query asks about.",
+        "It is by or about the person asked about.",
+        "It was not said by the person asked about.",
         {
             "actor": "Being said by someone whom the query names, or naming them.",
             "role": "Being from the side of the chat that the query asks about.",
@@ -100,7 +100,7 @@ _MATTERS = (
     _Matter(
         "being no question",
         "It tells something, where most of its rivals ask.",
-        "It is a question.",
+        "It asks a question.",
         {"question": "A question seldom holds the answer."},
     ),
     _Matter(

@@ -104,7 +104,9 @@ class Shortlist:
             return signals
         earners = {"words": dict(zip(_WORD_SOURCES, self._word_sources[row], strict=True))}
         if self._session_best[row] == self.first_stage[row]:
-            earners["topic"] = {name: part.item(at) for name, part in self._first.signals.items()}
+            own = {name: part.item(at) for name, part in self._first.signals.items()}
+            # One that gained nothing there can still be less far in meaning than the others.
+            earners["topic"] = own if max(own.values()) > 0 else {"meaning": 1}
         signals = dict(signals)
         for name, parts in earners.items():
             gains = {earner: part for earner, part in parts.items() if part > 0}
