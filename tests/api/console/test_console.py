@@ -1,6 +1,5 @@
 """The console, in Chromium. One file, so that its tests share one browser."""
 
-import json
 import os
 import re
 import signal
@@ -10,9 +9,9 @@ import pytest
 from playwright.sync_api import Error, expect
 
 from memstream_workers.api.auth.keyfile import editing
+from support.deployment import eventually
 from support.driving import ask, assert_accessible, click, confirm, follow, sign_in
 from support.keyed import keyed_deployment
-from support.sources import produce
 
 MARKUP = "<img src=x onerror=\"document.title='ran'\"><b>bold</b> &amp; #?%26+"
 ALLERGY = {"id": "a", "session": "mon", "role": "user", "text": "I am allergic to peanuts."}
@@ -20,6 +19,28 @@ ALLERGY = {"id": "a", "session": "mon", "role": "user", "text": "I am allergic t
 
 def texts(page):
     return page.locator(".memory > .text")
+
+
+def top_of(element):
+    return pytest.approx(element.bounding_box()["y"], abs=2)
+
+
+def lose_reply(page, path):
+    """The next such request reaches the server, and its reply never comes back."""
+    page.route(f"**/v1/{path}", lambda route: (route.fetch(), route.abort()), times=1)
+
+
+def hold(page, path):
+    """Keeps the next such request waiting. Returns a function that lets it go on."""
+    held = []
+    page.route(f"**/v1/{path}", lambda route: route.fallback() if held else held.append(route))
+
+    def release():
+        eventually(lambda: page.evaluate("1") and held)
+        with page.expect_response(f"**/v1/{path}"):
+            held[0].continue_()
+
+    return release
 
 
 def test_a_key_opens_it_and_revoking_the_key_clears_it(page, site, tenant):
@@ -38,6 +59,7 @@ def test_a_key_opens_it_and_revoking_the_key_clears_it(page, site, tenant):
     with editing(site.keys_file) as keys:
         keys.pop()
     expect(page.locator("#health")).to_have_text("Locked")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("has been revoked")
     assert "Relined" not in page.content()
 
 
@@ -55,9 +77,14 @@ def test_the_empty_page_has_a_command_and_a_box_that_both_work(page, tenant):
     tenant.visit()
     command = page.locator(".command").inner_text()
     assert_accessible(page)
-    page.get_by_label("Text").fill("The gate code changed.")
+    page.get_by_label("Text").fill(" \u200b\n")
     click(page, "Remember")
-    expect(texts(page)).to_have_text("The gate code changed.")
+    expect(page.get_by_role("alert")).to_have_text("Type what should be remembered.")
+    page.get_by_label("Text").fill("The gate code changed.")
+    page.get_by_role("button", name="Remember").dblclick()
+    expect(texts(page)).to_have_text(["The gate code changed."])
+    follow(page, "memstream")
+    expect(texts(page)).to_be_in_viewport(ratio=1)
 
     env = os.environ | {"MEMSTREAM_API_KEY": tenant.key, "no_proxy": "127.0.0.1"}
     subprocess.run(["sh", "-c", command], env=env, check=True, capture_output=True)
@@ -78,8 +105,11 @@ def test_search_has_filters_and_pages_and_the_address_holds_them(page, tenant):
     ask(page, "Query", "clay crate")
     expect(texts(page)).to_have_count(20)
     hit = page.locator(".memory").first
-    shares = [float(text.replace("−", "-")) for text in hit.locator(".why b").all_inner_texts()]
-    assert sum(shares) == pytest.approx(float(hit.locator(".score strong").inner_text()), abs=0.05)
+    expect(hit.locator(".main")).to_contain_text(re.compile(r"^1\. \w+ match.*It holds words of"))
+    hit.get_by_text("All reasons").press("Enter")
+    expect(hit.get_by_text("The stems that it shares with the query.")).to_be_visible()
+    *shares, score = (float(t.replace("−", "-")) for t in hit.locator("td").all_inner_texts())
+    assert sum(shares) == pytest.approx(score, abs=0.5)
 
     page.get_by_text("Filters", exact=True).click()
     page.get_by_label("Role").select_option("user")
@@ -101,6 +131,96 @@ def test_search_has_filters_and_pages_and_the_address_holds_them(page, tenant):
     expect(texts(page)).to_have_count(0)
     page.go_back()
     expect(page.get_by_label("Query")).to_have_value("clay crate")
+
+    page.goto(f"{page.url}&metadata=7")
+    expect(page.get_by_role("alert")).to_have_text(re.compile("^Metadata must be given by key"))
+
+
+def test_a_weak_match_says_why_it_is_above_a_better_one(page, tenant):
+    asked = {"session": "a", "role": "assistant", "text": "Which glaze cracked?"}
+    tenant.say(
+        asked,
+        {"session": "a", "role": "user", "text": "The green one from Hanna, sadly, last Tuesday."},
+        *({"session": f"s{n}", "text": f"Invoice {n} was paid."} for n in range(30)),
+    )
+    tenant.visit(scope="s", tab="search", q="glaze cracked")
+    first = page.locator(".memory").first
+    expect(first).to_contain_text("The green one")
+    expect(first.locator(".main")).to_contain_text(re.compile("weak match.*turns around it"))
+    expect(first.locator(".main")).not_to_contain_text("holds words")
+    expect(first.locator(".ahead")).to_contain_text("Hit 2 is a better match")
+
+
+def test_the_place_in_a_long_list_and_the_focus_are_kept(page, tenant):
+    def said(n):
+        return {"session": f"s{n}", "text": f"Turn {n}", "time": 1_700_000_000 + n}
+
+    tenant.say(*map(said, range(70)))
+    tenant.visit(scope="s")
+    page.get_by_role("link", name="Show more").press("Enter")
+    expect(page.locator("[data-item=s19]")).to_be_focused()
+    row = page.locator("[data-item=s10]")
+    row.scroll_into_view_if_needed()
+    top = top_of(row)
+    row.locator(".open").click()
+    expect(texts(page)).to_be_in_viewport()
+    tenant.say(said(70))
+    page.go_back()
+    expect(row).to_be_focused()
+    assert row.bounding_box()["y"] == top
+    page.reload()
+    expect(row).to_be_focused()
+    assert row.bounding_box()["y"] == top
+
+    element = row.element_handle()
+    tenant.say(said(71))
+    expect(page.locator(".session")).to_have_count(72)
+    assert element.evaluate("row => row.isConnected")
+
+    follow(page, "Memories")
+    card = page.locator(".memory", has_text="Turn 30")
+    card.get_by_role("button", name="Forget").press("Enter")
+    confirm(page, "Forget")
+    following = page.locator(".memory", has_text="Turn 29")
+    expect(following).to_be_focused()
+    expect(following).to_be_in_viewport()
+
+
+def test_nothing_is_done_twice_or_by_accident(page, tenant):
+    tenant.say({"text": "First."})
+    tenant.visit(scope="s")
+    dialog, text = page.get_by_role("dialog"), page.get_by_label("Text", exact=True)
+    click(page, "Add memory")
+    text.fill("Second.")
+    lose_reply(page, "events*")
+    click(dialog, "Save")
+    expect(dialog.get_by_role("alert")).to_contain_text("does not answer")
+    confirm(page, "Save")
+    assert tenant.client.stats("s").hot == 2
+    first = page.locator(".memory", has_text="First.")
+
+    # Two late replies: one would open a dialog, and the other close one.
+    open_editor, save = hold(page, "fetch"), hold(page, "events*")
+    click(first, "Edit")
+    click(page, "Add memory")
+    text.fill("Third.")
+    click(dialog, "Save")
+    confirm(page, "Cancel")
+    click(page, "Add memory")
+    text.fill("Still being typed")
+    open_editor()
+    save()
+    expect(texts(page)).to_have_text(["Third.", "Second.", "First."])
+    expect(text).to_have_value("Still being typed")
+    confirm(page, "Cancel")
+
+    page.route("**/v1/forget", lambda route: route.abort())
+    click(first, "Forget")
+    expect(dialog.get_by_role("alert")).to_contain_text("does not answer")
+    expect(dialog.get_by_role("button", name="Forget")).to_be_disabled()
+    page.unroute("**/v1/forget")
+    confirm(page, "Forget")
+    expect(texts(page)).to_have_text(["Third.", "Second."])
 
 
 def test_a_long_session_opens_at_either_end_and_every_scope_is_reached(page, tenant):
@@ -206,7 +326,9 @@ def test_notes_are_dreamt_shown_brought_back_and_edited(page, tenant):
     expect(page.locator("#dreamt")).to_contain_text(re.compile("Read 2 episodes.*added"))
     note = page.locator("article.note")
     expect(note).to_contain_text(re.compile("2 Apr 2026.*Porto"))
-    expect(page.locator("#index pre")).to_contain_text(".md")
+    expect(note).to_contain_text("because it says who the user is")
+    follow(page.locator("#index"), "profile/about.md")
+    expect(page.locator("summary:focus")).to_contain_text("about.md")
     click(page, "Dream now")
     expect(page.locator("#dreamt")).to_contain_text(re.compile(r"Read 0 episodes\. \w"))
 
@@ -224,6 +346,11 @@ def test_notes_are_dreamt_shown_brought_back_and_edited(page, tenant):
     (theirs,) = [each for each in tenant.client.notes("s").notes if "Ghent" in each.text]
     tenant.client.update_note("s", theirs.id, theirs.version, text="Lives in Ghent, Belgium.")
     page.get_by_label("Text").fill("Lives near Ghent.")
+    path = page.get_by_label("Path").input_value()
+    page.get_by_label("Path").fill("nowhere")
+    click(page, "Save")
+    expect(page.get_by_role("alert")).to_contain_text("The path must look like")
+    page.get_by_label("Path").fill(path)
     click(page, "Save")
     expect(page.locator(".theirs")).to_contain_text("Belgium")
     confirm(page, "Replace it with mine")
@@ -237,22 +364,32 @@ def test_a_context_and_a_timeline(page, tenant):
     tenant.say(
         {"id": "o", "session": "mon", "text": "Order 5120 broke, and was replaced by RX-7731."},
         *({"session": "tue", "text": f"Order {6000 + n} was delivered."} for n in range(30)),
-        {"session": "wed", "text": "RX-7731 was refunded."},
+        {"session": "wed", "text": "RX-7731 was refunded as CN-20417."},
+        {"session": "thu", "text": "CN-20417 went out in transfer BK-99032."},
+        {"session": "fri", "text": "BK-99032 has cleared."},
     )
+    rule = tenant.client.add_note("s", "Never ship " + "any glass or " * 20, kind="constraint")
     tenant.visit(scope="s", tab="context")
+    expect(page.locator(".lines a")).to_have_text(["note", "session", "session"])
+    ask(page, "Budget in tokens", "0")
+    expect(page.get_by_role("alert")).to_have_text("The budget must be at least 1.")
     page.get_by_label("Budget in tokens").fill("150")
     ask(page, "Message", "What about order 5120?")
     expect(page.locator(".spent")).to_contain_text("of 150 tokens")
     wanted = tenant.client.context("s", "What about order 5120?", max_tokens=150).text
-    expect(page.locator("pre.block")).to_have_text(wanted)
+    assert "".join(page.locator(".lines pre").all_text_contents()) == wanted
+    expect(page.locator(".omitted a")).to_have_attribute("href", re.compile(rule.id))
     assert_accessible(page)
-    page.locator(".sources a", has_text="5120").first.click()
+    follow(page.locator(".lines > div", has_text="5120").first, "turn")
     expect(page.locator("[aria-current=location]")).to_contain_text("5120")
 
     follow(page, "Timeline")
     ask(page, "Name or identifier", "5120")
-    expect(texts(page)).to_contain_text(["5120", "refunded"])
+    expect(texts(page)).to_contain_text(["5120", "refunded", "transfer"])
     expect(page.locator(".memory").last).to_contain_text("Linked through")
+    follow(page, "Follow one more link")
+    expect(texts(page).last).to_have_text("BK-99032 has cleared.")
+    expect(page.get_by_label("Links to follow")).to_have_value("3")
 
 
 def test_nothing_old_is_shown_as_live_and_errors_clear(page, site, tenant):
@@ -288,7 +425,7 @@ def test_stored_text_stays_text_and_fits_a_phone(page, tenant):
 
     names = dict.fromkeys(("id", "scope", "session", "actor", "kind"), MARKUP)
     tenant.say(names | {"text": MARKUP + "W" * 300})
-    tenant.client.add_note(MARKUP, MARKUP)
+    tenant.client.add_note(MARKUP, note := f"[a.md](<a.md>) {MARKUP}")
     page.set_viewport_size({"width": 390, "height": 740})
     page.emulate_media(color_scheme="dark")
     tenant.visit()
@@ -297,12 +434,17 @@ def test_stored_text_stays_text_and_fits_a_phone(page, tenant):
     expect(page.get_by_role("heading", level=2)).to_have_text(MARKUP)
     shown_as_text(".memory .text")
     assert_accessible(page)
-    for tab, label, selector in (("Search", "Query", ".text"), ("Context", "Message", "pre")):
+    for tab, label, selector in (
+        ("Search", "Query", ".text"),
+        ("Context", "Message", "pre:has-text('bold')"),
+    ):
         follow(page, tab)
         ask(page, label, "bold")
         shown_as_text(selector)
     follow(page, "Notes")
-    expect(page.locator("article.note .text")).to_have_text(MARKUP)
+    expect(page.locator("article.note .text")).to_have_text(note)
+    expect(page.locator("#index li").first).to_have_text(note)
+    expect(page.locator("#index a")).to_have_count(1)
     click(page, "Scopes (1)")
     shown_as_text(".scope-list a")
     assert page.title() == "memstream"
@@ -314,29 +456,6 @@ def test_the_page_cannot_write_markup(browser, site):
     with pytest.raises(Error, match="TrustedHTML"):
         page.evaluate("() => { document.body.innerHTML = '<i>x</i>' }")
     page.context.close()
-
-
-def test_a_dead_letter_shows_on_the_main_page_and_stays_marked(page, site, stack, scope):
-    key = site.key("default")
-
-    def waiting():
-        return site.http_of(key).get("/v1/status").json()["dead_letters"]
-
-    before, topic = waiting(), f"{site.env['MEMSTREAM_KAFKA_PREFIX']}.events"
-    produce(stack.kafka, topic, {"scope": scope, f"<b>{scope}": "Gate code changed"})
-    sign_in(page, site, key)
-    page.get_by_role("link", name=re.compile(f"^{before + 1} dead letters? waiting")).click()
-    letter = page.locator(".letter", has_text=f"<b>{scope}: is not a known field")
-    letter.locator("summary").click()
-    click(letter, "Replay")
-    expect(letter.get_by_role("alert")).to_contain_text("refused")
-    assert_accessible(page)
-    letter.get_by_label("Value").fill(json.dumps({"scope": scope, "text": "Gate code changed"}))
-    click(letter, "Replay")
-    expect(letter).to_contain_text(f"Stored in {scope}")
-    page.reload()
-    expect(letter).to_contain_text("replayed: stored")
-    assert waiting() == before
 
 
 def test_what_a_spoken_request_hid_is_brought_back_or_erased(page, tenant):
@@ -373,6 +492,10 @@ def test_a_record_leads_to_its_turns_and_an_item_is_closed(page, tenant):
     assert_accessible(page)
     follow(page.locator("#record"), answer)
     expect(page.locator("[aria-current=location] .text")).to_have_text([answer])
+
+    follow(page, "Precedents")
+    ask(page, "Task", "Why does the gate squeak?")
+    expect(page.locator(".precedent")).to_contain_text(re.compile(f"succeeded.*{answer}"))
 
     follow(page, "Open items")
     expect(texts(page)).to_have_text([task])

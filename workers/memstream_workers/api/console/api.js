@@ -1,5 +1,7 @@
 // Calls to the API. The key lasts as long as the tab.
 
+import { plainly } from "./errors.js";
+
 const STORED_KEY = "memstream.key";
 
 export const hasKey = () => Boolean(sessionStorage.getItem(STORED_KEY));
@@ -32,7 +34,7 @@ async function call(path, options, key = sessionStorage.getItem(STORED_KEY)) {
   );
   if (reply.ok) return reply;
   const said = await reply.json().catch(() => ({}));
-  const error = new Error(said.error ?? `The server answered ${reply.status}.`);
+  const error = new Error(plainly(said.error ?? `The server answered ${reply.status}.`));
   throw Object.assign(error, { status: reply.status });
 }
 

@@ -6,6 +6,7 @@ import { dialogView, openDialog } from "./dialog.js";
 import { count } from "./format.js";
 import { lettersPage } from "./letters.js";
 import { here, within } from "./place.js";
+import { focusContent, keepPlace, notePlace } from "./position.js";
 import { scopesPage } from "./scopes.js";
 import { now, query, sweep, tick } from "./store.js";
 import { button, empty, field, link, noticeView, problem } from "./ui.js";
@@ -14,13 +15,13 @@ const POLL_MS = 2000;
 
 /** Once the server has refused the page: why. */
 let locked = null;
-let focused = null;
 
 function view() {
+  notePlace();
   const { data: status, error } = locked ? {} : query("status", {}, now());
   // A revoked key must not leave its memories on the screen, nor in a dialog.
   if (error?.status === 401) {
-    locked = hasKey() ? `Signed out: ${error.message}.` : "This server needs an API key.";
+    locked = hasKey() ? error.message : "This server needs an API key.";
     askForKey();
   }
   const letters = here().view === "letters";
@@ -91,15 +92,19 @@ function askForKey() {
   );
 }
 
-const focusContent = () => document.getElementById("content")?.focus({ preventScroll: true });
+/** By a double click's second click, another button may have come to be under the pointer. */
+function ignoreRepeat(event) {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
 
 function afterRedraw() {
   sweep();
-  // Otherwise the keyboard would start again from the top of the page.
-  if (focused?.isConnected === false && document.activeElement === document.body) focusContent();
+  keepPlace();
 }
 
-addEventListener("focusin", (event) => (focused = event.target));
+addEventListener("click", ignoreRepeat, { capture: true });
 addEventListener("hashchange", () => useLinkedKey() || m.redraw());
 addEventListener("visibilitychange", tick);
 setInterval(() => document.hidden || tick(), POLL_MS);

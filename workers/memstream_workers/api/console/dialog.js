@@ -1,7 +1,7 @@
 // The one modal form. It stays open, with what was typed, until it succeeds or is given up.
 
 import { act } from "./store.js";
-import { button, problem, valuesOf } from "./ui.js";
+import { announce, button, problem, valuesOf } from "./ui.js";
 
 let current = null;
 
@@ -14,21 +14,22 @@ export function openDialog(view, submit) {
   m.redraw();
 }
 
-export const closeDialog = () => document.querySelector("dialog")?.close();
+export const hasDialog = () => current !== null;
 
 export const dialogView = () => (current ? [draw(current)] : []);
 
 function draw(own) {
   const { title, content, verb, tone = "primary", blocked } = own.view();
-  const off = Boolean(own.busy || blocked);
+  const close = () => own.dom.close();
   async function onsubmit(event) {
     event.preventDefault();
-    if (off) return;
+    if (own.busy || blocked) return;
     Object.assign(own, { busy: true, error: null });
     try {
-      if ((await act(() => own.submit(valuesOf(event.target)))) !== false) closeDialog();
+      if ((await act(() => own.submit(valuesOf(event.target)))) !== false) close();
     } catch (error) {
       own.error = error.message;
+      if (current !== own) announce(error.message, "problem");
     }
     own.busy = false;
     m.redraw();
@@ -37,7 +38,7 @@ function draw(own) {
     "dialog[aria-labelledby=dialog-title]",
     {
       key: own.id,
-      oncreate: ({ dom }) => dom.showModal(),
+      oncreate: ({ dom }) => Object.assign(own, { dom }).dom.showModal(),
       onclose: () => (current = current === own ? null : current),
     },
     m(
@@ -48,8 +49,8 @@ function draw(own) {
       own.error && problem(own.error),
       m(
         ".actions",
-        button("Cancel", closeDialog),
-        m("button", { class: tone, "aria-disabled": String(off) }, verb),
+        button("Cancel", close),
+        m("button", { class: tone, "aria-disabled": String(Boolean(own.busy || blocked)) }, verb),
       ),
     ),
   );

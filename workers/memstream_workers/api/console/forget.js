@@ -16,16 +16,20 @@ export function forget(what, selection, { scope, revision }, done) {
     const plan = ask("forget", { scope, ...selection, dry_run: true }, revision());
     return {
       title: ["Forget ", what, "?"],
-      content: shown(plan, (found) => planned(found, scope)),
+      content: [
+        shown(plan, (found) => planned(found, scope)),
+        plan.error && m("p.muted", "You can forget once it is known what would go."),
+      ],
       verb: "Forget",
       tone: "danger",
-      blocked: !plan.data && !plan.error,
+      blocked: !plan.data || plan.error,
     };
   }
+  const address = location.hash;
   openDialog(view, async () => {
     const result = await change("forget", { scope, ...selection });
     announce(result.episodes == null ? "Forgotten." : `Forgot ${counts(result)}.`);
-    done?.();
+    if (location.hash === address) done?.();
   });
 }
 

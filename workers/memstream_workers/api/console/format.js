@@ -2,7 +2,7 @@
 
 export const number = (value) => value.toLocaleString(undefined, { maximumFractionDigits: 1 });
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(2)}`;
+export const signed = (value) => `${value < 0 ? "−" : "+"}${Math.abs(value).toFixed(1)}`;
 
 export function duration(seconds) {
   if (seconds < 0.01) return `${number(seconds * 1000)} ms`;
@@ -13,6 +13,9 @@ export function duration(seconds) {
 export function moment(time) {
   return new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 }
+
+export const day = (time, timeZone) =>
+  new Date(time).toLocaleDateString(undefined, { dateStyle: "medium", timeZone });
 
 /** Cut between characters, never inside a surrogate pair. */
 export const excerpt = (text, length) =>

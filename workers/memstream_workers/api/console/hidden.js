@@ -5,7 +5,7 @@ import { openDialog } from "./dialog.js";
 import { count, excerpt, number } from "./format.js";
 import { time } from "./memory.js";
 import { pages, query } from "./store.js";
-import { action, announce, badge, button, listed, pageCount } from "./ui.js";
+import { action, announce, badge, button, item, listed, pageCount } from "./ui.js";
 
 const counts = ({ episodes, notes }) => `${count(episodes, "episode")} and ${count(notes, "note")}`;
 
@@ -29,7 +29,7 @@ function card(request, { scope, writable }) {
   }
   return m(
     "article.card.stack.request",
-    { key: id },
+    { key: id, ...item(id) },
     m(
       ".heading",
       m("h2", text == null ? "A request that is no longer stored" : m("bdi", excerpt(text, 140))),

@@ -1,10 +1,11 @@
 // The tasks, promises and plans that are open.
 
 import { post } from "./api.js";
+import { day } from "./format.js";
 import { time } from "./memory.js";
 import { within } from "./place.js";
 import { query } from "./store.js";
-import { action, announce, badge, empty, link, shown } from "./ui.js";
+import { action, announce, badge, empty, item, link, shown } from "./ui.js";
 
 export function itemsTab(view) {
   return shown(query("open-items", { scope: view.scope }, view.revision()), ({ notes }) =>
@@ -17,15 +18,15 @@ function card({ id, version, kind, text, due, overdue, later, time: said }, { sc
     await post("notes/update", { scope, id, version, done: true });
     announce("The item is closed.");
   }
-  const day = due && new Date(due).toLocaleDateString(undefined, { timeZone: "UTC" });
+  const date = due && day(due, "UTC");
   return m(
     "article.card.memory.note",
-    { key: id },
+    { key: id, ...item(id) },
     m(
       ".meta",
       badge(kind === "plan" ? "plan" : "to-do", "note"),
-      due && (overdue ? badge(`overdue since ${day}`, "bad") : badge(`due ${day}`)),
-      later.length > 0 && badge("may be done"),
+      due && (overdue ? badge(`overdue since ${date}`, "bad") : badge(`due ${date}`)),
+      later.length > 0 && badge("may be done: see the note"),
       time(said),
       m(
         ".actions",

@@ -16,7 +16,7 @@ export function memoriesTab(view) {
   const what = containing
     ? ["the memories that hold “", m("bdi", containing), "”"]
     : "the memories that match these filters";
-  const save = ({ text }) => add(view.scope, text);
+  const save = ({ text }, _, id) => add(view.scope, text, id);
   return [
     addressForm(
       {},

@@ -1,12 +1,13 @@
 // One memory as a card, with what can be done to it.
 
 import { change, get, post } from "./api.js";
+import { hasDialog } from "./dialog.js";
 import { editDialog } from "./editing.js";
 import { forget } from "./forget.js";
 import { excerpt, moment, number } from "./format.js";
 import { hrefOf } from "./place.js";
 import { ask } from "./store.js";
-import { action, badge, button, link, problem, target } from "./ui.js";
+import { action, badge, button, item, link, problem, target } from "./ui.js";
 
 const SHOWN_CHARS = 900;
 const FAILURE_FLAGS = ["is_error", "error", "failed", "exit_code"];
@@ -54,7 +55,7 @@ function Card() {
       const failed = options.failed || hasFailed(memory);
       return m(
         "article.card.memory",
-        { class: failed ? "failed" : "", ...target(options.named) },
+        { class: failed ? "failed" : "", ...target(options.named), ...item(memory.id) },
         m(".meta", about(memory, failed), m(".actions", actions(memory, view, options))),
         body(memory, view),
         options.extra,
@@ -96,16 +97,18 @@ function actions(memory, view, { placed, forgotten }) {
 
 async function edit({ scope, id }) {
   const reread = async () => (await post("fetch", { scope, ids: [id] })).memories[0] ?? null;
-  const item = await reread();
-  if (!item) throw new Error("This memory no longer exists.");
-  const save = ({ text }, base) =>
-    base ? post("edit", { scope, id, version: base.version, text }) : add(scope, text);
-  editDialog({ noun: "memory", item, save, reread });
+  const read = await reread();
+  // While the reply was under way, the reader may have begun something else.
+  if (hasDialog()) return;
+  if (!read) throw new Error("This memory no longer exists.");
+  const save = ({ text }, base, newId) =>
+    base ? post("edit", { scope, id, version: base.version, text }) : add(scope, text, newId);
+  editDialog({ noun: "memory", item: read, save, reread });
 }
 
-export async function add(scope, text) {
+export async function add(scope, text, id) {
   if (!(await get("switches", { scope })).recording) {
     throw new Error("Recording is off in this scope, so nothing can be added.");
   }
-  await change("events?wait=searchable", { scope, text, role: "user" });
+  await change("events?wait=searchable", { scope, id, text, role: "user" });
 }

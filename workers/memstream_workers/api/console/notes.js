@@ -1,33 +1,24 @@
 // The notes: `memory.md`, the tree, and each note with its sources and history.
 
 import { get, post } from "./api.js";
+import { contents } from "./contents.js";
 import { openDialog } from "./dialog.js";
 import { editDialog } from "./editing.js";
-import { count, excerpt, number } from "./format.js";
+import { count, day, excerpt, number } from "./format.js";
 import { memoryCard, time } from "./memory.js";
 import { changed, here } from "./place.js";
 import { ask, query } from "./store.js";
-import { action, announce, badge, button, empty, field, link, shown, target } from "./ui.js";
+import { action, announce, badge, button, empty, field, item, link, shown, target } from "./ui.js";
 
 const MAX_SOURCES = 200;
 const OUTCOMES = ["added", "merged", "superseded", "dropped", "forgotten"];
-const GROUNDS = {
-  confirmed: "someone confirmed it",
-  written: "a caller wrote it",
-  asked: "the user asked for it to be remembered",
-  safety: "it concerns safety",
-  rule: "it is worded as a rule",
-  identity: "it says who the user is",
-  repeated: "it was said in several sessions",
-};
 
 let dreamt = {};
 
 export function notesTab(view) {
   const { scope } = view;
   const dream = async () => (dreamt = { scope, result: await post("dream", { scope }) });
-  const index = ({ text }) => m("pre.card.code.block", text);
-  function tree({ notes }) {
+  function tree({ notes, grounds }) {
     if (!notes.length) return empty("No notes yet. Dreaming writes them.");
     const entries = notes.map((note) => ({ steps: note.path.split("/"), note }));
     return m(
@@ -36,9 +27,9 @@ export function notesTab(view) {
         "details#index",
         { oncreate: unfold },
         m("summary", "memory.md"),
-        m(".branch", shown(query("notes/file", { scope }, view.revision()), index)),
+        m(".branch", shown(query("notes/file", { scope }, view.revision()), contents)),
       ),
-      branches(entries, { ...view, notes: new Map(notes.map((note) => [note.id, note])) }),
+      branches(entries, { ...view, grounds, notes: new Map(notes.map((note) => [note.id, note])) }),
     );
   }
   return [
@@ -81,7 +72,12 @@ function branches(entries, view) {
     return m(
       "details",
       { key: name, oncreate: unfold },
-      m("summary", isFile ? name : `${name}/`, badge(number(group.length))),
+      m(
+        "summary",
+        target(isFile && here().file === group[0].note.path, "start"),
+        isFile ? name : `${name}/`,
+        badge(number(group.length)),
+      ),
       m(".branch", isFile ? group.map(({ note }) => card(note, view)) : branches(deeper, view)),
     );
   });
@@ -97,15 +93,19 @@ function card(note, view) {
     announce(standing ? "The note is topical now." : "The note now leads every prompt.");
   }
   const toggle = (label, show) =>
-    link(label, changed({ note: note.id, show: open === show ? null : show }), {
+    link(label, changed({ file: null, note: note.id, show: open === show ? null : show }), {
       "aria-expanded": String(open === show),
     });
   return m(
     "article.card.memory.note",
-    { key: note.id, ...target(named) },
+    { key: note.id, ...target(named), ...item(note.id) },
     m(
       ".meta",
-      [badge(note.kind, "note"), badge(note.standing ? "standing" : "topical"), badge(note.origin)],
+      [
+        badge(note.kind, "note"),
+        note.standing ? badge("standing", "hot") : badge("topical"),
+        badge(note.origin),
+      ],
       note.count > 1 && badge(`said ${count(note.count, "time")}`),
       time(note.time),
       m(
@@ -120,16 +120,16 @@ function card(note, view) {
       ),
     ),
     m("p.text[dir=auto]", note.text),
-    remarks(note, view).map((remark) => m("p.meta", remark)),
+    remarks(note, view).map((remark) => m("p.muted", remark)),
     open && m(".stack.inside", (open === "sources" ? sources : history)(note, view)),
   );
 }
 
-function remarks({ standing, grounds, until, later }, { notes }) {
-  const why = grounds.map((ground) => GROUNDS[ground]).join(", and ");
+function remarks({ standing, grounds, until, later }, { notes, grounds: words }) {
+  const why = grounds.map((ground) => words[ground]).join(", and ");
   return [
     standing && `It leads every prompt, because ${why}.`,
-    until && `It is offered unasked until ${new Date(until).toLocaleDateString()}.`,
+    until && `It is offered unasked until ${day(until)}.`,
     ...later.map((id) => ["Said later, and may have ended it: ", m("bdi", notes.get(id)?.text)]),
   ].filter(Boolean);
 }
@@ -182,6 +182,7 @@ function remove(note, scope) {
   });
   openDialog(view, () =>
     post("notes/delete", { scope, id: note.id, version: current.version }).catch(async (error) => {
+      if (error.status === 404) return; // An earlier try got through, or someone else's did.
       const latest = error.status === 409 && (await reread(scope, note.id));
       if (!latest) throw error;
       current = latest;

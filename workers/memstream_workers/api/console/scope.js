@@ -7,7 +7,8 @@ import { hiddenTab } from "./hidden.js";
 import { itemsTab } from "./items.js";
 import { memoriesTab } from "./memories.js";
 import { notesTab } from "./notes.js";
-import { here, within } from "./place.js";
+import { changed, here, redirect, within } from "./place.js";
+import { precedentsTab } from "./precedents.js";
 import { searchTab } from "./search.js";
 import { sessionsTab } from "./sessions.js";
 import { now, query } from "./store.js";
@@ -20,6 +21,7 @@ const TABS = {
   search: ["Search", searchTab],
   notes: ["Notes", notesTab],
   items: ["Open items", itemsTab],
+  precedents: ["Precedents", precedentsTab],
   context: ["Context", contextTab],
   timeline: ["Timeline", timelineTab],
   hidden: ["Hidden", hiddenTab],
@@ -41,6 +43,7 @@ export function scopeView(scope, writable) {
 function known(view) {
   const { scope } = view;
   const tab = Object.hasOwn(TABS, here().tab) ? here().tab : "sessions";
+  if (!here().tab && !here().session) openWithoutSessions(view);
   const switches = query("switches", { scope }, view.revision()).data ?? {};
   const tabs = Object.entries(TABS).map(([name, [label]]) =>
     link(label, within({ tab: name }), { "aria-current": name === tab && "page" }),
@@ -63,6 +66,12 @@ function known(view) {
     m("nav.tabs[aria-label=Views of the scope]", tabs),
     [m(".stack", { key: tab }, TABS[tab][1](view))],
   ];
+}
+
+/** Memories that belong to no session would otherwise be behind an empty list. */
+function openWithoutSessions({ scope, revision }) {
+  const { data } = query("sessions", { scope }, revision());
+  if (data?.sessions.length === 0) redirect(changed({ tab: "memories" }));
 }
 
 async function download(scope, format, file) {

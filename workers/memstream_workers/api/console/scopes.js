@@ -2,12 +2,13 @@
 
 import { count, number } from "./format.js";
 import { here, href, redirect } from "./place.js";
+import { kept } from "./position.js";
 import { scopeView } from "./scope.js";
 import { now, pages, query } from "./store.js";
 import { button, empty, shown } from "./ui.js";
 import { welcome } from "./welcome.js";
 
-const list = { contains: "", pages: 1, open: false };
+const list = kept("scopes", { contains: "", pages: 1, open: false, scrolled: 0 });
 
 export function scopesPage(status) {
   const { scope } = here();
@@ -30,6 +31,15 @@ function sidebar(status) {
       ? button(`Show more of ${number(total)}`, () => (list.pages += 1), "quiet")
       : !total && empty("No scopes.");
   const oninput = (event) => Object.assign(list, { contains: event.target.value, pages: 1 });
+  function onscroll(event) {
+    list.scrolled = event.target.scrollTop;
+    event.redraw = false;
+  }
+  function onupdate({ dom }) {
+    if (dom.dataset.placed || !found.at(-1).data) return;
+    dom.dataset.placed = "true";
+    dom.scrollTop = list.scrolled;
+  }
   return m(
     "aside.card.scopes",
     button(`Scopes (${number(status.scopes)})`, () => (list.open = !open), "fold", {
@@ -41,7 +51,12 @@ function sidebar(status) {
         value: contains,
         oninput,
       }),
-      m("nav.scope-list[aria-label=Scopes]", scopes.map(row), shown(found.at(-1), rest)),
+      m(
+        "nav.scope-list[aria-label=Scopes]",
+        { onscroll, onupdate },
+        scopes.map(row),
+        shown(found.at(-1), rest),
+      ),
     ),
   );
 }
@@ -51,6 +66,7 @@ function row({ scope, hot, cold, notes }) {
     "a",
     {
       key: scope,
+      "data-item": `scope ${scope}`,
       href: href({ scope, tab: here().tab }),
       "aria-current": scope === here().scope && "true",
       onclick: () => Object.assign(list, { open: false }),

@@ -1,32 +1,14 @@
-// Search, with each score taken apart.
+// Search, with filters and pages.
 
 import { activeFilters, filterFields, filtersHere, queryRow } from "./filters.js";
-import { signed } from "./format.js";
 import { memoryCard } from "./memory.js";
 import { changed, here } from "./place.js";
 import { ask } from "./store.js";
 import { addressForm, empty, link, shown } from "./ui.js";
+import { RELEVANT, why } from "./why.js";
 
 const PAGE = 20;
 const MAX_HITS = 1000;
-const RELEVANT = 0.3;
-
-const SIGNALS = {
-  keywords: "Shares words with the query",
-  deep: "Close in meaning, by the deep model",
-  quick: "Close in meaning, by the quick vectors",
-  neighbours: "The turns around it match",
-  session: "Its session as a whole matches",
-  actor: "Said by, or about, someone the query names",
-  role: "From the side of the chat that the query asks about",
-  time: "From the time that the query names",
-  period: "From that time, and as good a match as any from another",
-  recency: "Lost to age",
-  identifier: "Holds an exact identifier from the query",
-  thread: "Shares a rare identifier with a better hit",
-  feedback: "What callers have said of it",
-  spread: "Gives way, since its session has better hits",
-};
 
 export function searchTab(view) {
   const asked = here().q?.trim() || activeFilters().length;
@@ -41,19 +23,20 @@ function results(view) {
   const page = Math.max(1, Math.trunc(here().page) || 1);
   const limit = Math.min(page * PAGE + 1, MAX_HITS);
   const request = { scope: view.scope, query: q, limit, explain: true, ...filtersHere() };
-  const turn = (label, to) => link(label, changed({ page: to }), { onclick: () => scrollTo(0, 0) });
-  return shown(ask("search", request, view.revision()), ({ hits }) => {
+  const turn = (label, to) => link(label, changed({ page: to }));
+  return shown(ask("search", request, view.revision()), ({ hits, signals }) => {
     if (!hits.length) return empty("No hits.");
     const vague = q.trim() && hits.every((hit) => hit.relevance < RELEVANT);
     if (vague && !weak) {
       return empty("Nothing is relevant. ", link("Show the nearest anyway", changed({ weak: 1 })));
     }
-    const own = hits.slice((page - 1) * PAGE, page * PAGE);
-    const shares = own.flatMap((hit) => Object.values(hit.explain ?? {}));
-    const widest = Math.max(0.01, ...shares.map(Math.abs));
+    const before = (page - 1) * PAGE;
+    const own = hits.slice(before, before + PAGE);
+    const card = (hit, n) =>
+      memoryCard(hit, view, { extra: q.trim() && why(own.slice(n), before + n + 1, signals) });
     return [
       vague && m("p.muted", "Nothing is relevant. These are only the nearest."),
-      own.map((hit) => memoryCard(hit, view, { extra: q.trim() && why(hit, widest) })),
+      own.map(card),
       hits.length > PAGE &&
         m(
           "nav.pages[aria-label=Pages of hits]",
@@ -63,32 +46,4 @@ function results(view) {
         ),
     ];
   });
-}
-
-function why(hit, widest) {
-  const shares = Object.entries(hit.explain ?? {}).filter(([, share]) => Math.abs(share) >= 0.005);
-  const signal = ([name, share]) => {
-    const style = { width: `${(100 * Math.abs(share)) / widest}%` };
-    const bar = m("i", { class: share < 0 ? "against" : "", style });
-    return m(
-      "li",
-      { title: SIGNALS[name] },
-      m("span", name),
-      m("b", signed(share)),
-      m(".bar", bar),
-    );
-  };
-  return [
-    hit.via?.length > 0 && m("p.muted", "Linked through ", m("bdi", hit.via.join(" → "))),
-    m(
-      ".why",
-      m(
-        ".score",
-        { title: "The score is the sum of these signals. Relevance compares between searches." },
-        m("strong", hit.score.toFixed(2)),
-        m("span.muted", `${Math.round(100 * hit.relevance)}% relevant`),
-      ),
-      m("ul[aria-label=Shares of the score]", shares.sort(([, a], [, b]) => b - a).map(signal)),
-    ),
-  ];
 }

@@ -5,7 +5,7 @@ import { count, moment } from "./format.js";
 import { go, here, within } from "./place.js";
 import { pages, query } from "./store.js";
 import { stretch } from "./turns.js";
-import { badge, button, link, listed, pageCount } from "./ui.js";
+import { badge, button, item, link, listed, pageCount } from "./ui.js";
 
 const PARTS = {
   asked: "Asked",
@@ -15,6 +15,9 @@ const PARTS = {
   changed: "Changed",
   steps: "Steps",
 };
+
+/** A link to the address that is shown changes nothing by itself. */
+const toTop = ({ target }) => void (target.href === location.href && scrollTo(0, 0));
 
 const went = (outcome) => (outcome > 0.5 ? "succeeded" : "failed");
 
@@ -30,7 +33,7 @@ function row({ session, title, last, count: episodes, outcome }) {
   const place = { tab: "sessions", session };
   return m(
     ".card.session",
-    { key: session },
+    { key: session, ...item(session) },
     m(
       "a.open",
       { href: within(place) },
@@ -57,7 +60,7 @@ function sessionView(session, view) {
       m("h2", m("bdi", session)),
       m(
         ".actions",
-        link("First turn", within(place), { onclick: () => scrollTo(0, 0) }),
+        link("First turn", within(place), { onclick: toTop }),
         link("Last turn", within({ ...place, end: 1 })),
         view.writable &&
           button("Forget session", () => forget(what, { session }, view, () => go(all)), "quiet"),
@@ -71,6 +74,16 @@ function sessionView(session, view) {
 function recordView(session, { scope, revision }) {
   const { record, outcome } = query("session", { scope, session, limit: 1 }, revision()).data ?? {};
   if (!record) return null;
+  return m(
+    "details.card#record",
+    { oncreate: ({ dom }) => (dom.open = !here().turn && !here().end) },
+    m("summary", "Record", outcome !== null && badge(went(outcome))),
+    m(".inside", quotes(record, session)),
+  );
+}
+
+/** A record's parts, with each quote leading to its turn. */
+export function quotes(record, session) {
   const quote = ({ text, source, failed }) =>
     m(
       "dd[dir=auto]",
@@ -80,10 +93,5 @@ function recordView(session, { scope, revision }) {
   const parts = Object.entries(PARTS)
     .filter(([name]) => record[name].length)
     .map(([name, label]) => [m("dt", label), record[name].map(quote)]);
-  return m(
-    "details.card#record",
-    { oncreate: ({ dom }) => (dom.open = !here().turn && !here().end) },
-    m("summary", "Record", outcome !== null && badge(went(outcome))),
-    m(".inside", parts.length ? m("dl", parts) : m("p[dir=auto]", record.summary)),
-  );
+  return parts.length ? m("dl.quotes", parts) : m("p[dir=auto]", record.summary);
 }

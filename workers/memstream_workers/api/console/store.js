@@ -46,8 +46,16 @@ async function load(entry, read) {
 export function pages(count, page) {
   const found = [page(undefined)];
   while (found.length < count && found.at(-1).data?.next) found.push(page(found.at(-1).data.next));
-  return found;
+  // A change to one page moves the next one's cursor. The old list stays until the new is whole.
+  const [first] = found;
+  if (isAnswered(found.at(-1))) first.whole = found.map(({ data, error }) => ({ data, error }));
+  return first.whole?.length >= found.length ? first.whole : found;
 }
+
+const isAnswered = ({ data, error }) => Boolean(data || error);
+
+/** Whether something that is shown has yet to get its first answer. */
+export const isLoading = () => ![...entries.values()].every(isAnswered);
 
 /** After a redraw: let go of what it did not show. */
 export function sweep() {

@@ -10,11 +10,14 @@ export const problem = (text) => m("p.problem", { role: "alert" }, text);
 export const badge = (text, tone = "plain") => m("span.badge", { class: tone }, text);
 export const link = (label, address, attrs = {}) => m("a", { href: address, ...attrs }, label);
 
+/** Attributes of a row of a list, by which the scroll position and the focus are kept. */
+export const item = (id) => ({ "data-item": id, tabindex: -1 });
+
 /** What a read gave, under its error or its warnings. */
 export function shown({ data, error }, draw) {
   return [
     error && problem(error.message),
-    data?.warnings?.map((why) => problem(`Partial result: ${why}`)),
+    data?.warnings?.map((why) => problem(`${data.partial ? "Partial result" : "Warning"}: ${why}`)),
     data ? draw(data) : !error && m("p.empty.loading", "Loading…"),
   ];
 }
@@ -95,13 +98,18 @@ export const addressInput = (name, attrs = {}) =>
   m("input", { name, defaultValue: here()[name] ?? "", ...attrs });
 
 /** Attributes that bring an element into view, and focus it, when the address comes to name it. */
-export function target(named) {
+export function target(named, block) {
   function arrive({ dom }) {
     if (named && !dom.dataset.arrived) {
-      dom.scrollIntoView({ block: "center" });
+      for (const fold of document.querySelectorAll("details")) fold.open ||= fold.contains(dom);
+      const { top, height } = dom.getBoundingClientRect();
+      const isInSight = top >= 0 && top + Math.min(height, 100) < innerHeight;
+      if (block || !isInSight) {
+        dom.scrollIntoView({ block: block ?? (height < innerHeight ? "center" : "start") });
+      }
       dom.focus({ preventScroll: true });
     }
     dom.dataset.arrived = named ? "true" : "";
   }
-  return { tabindex: -1, "aria-current": named && "location", oncreate: arrive, onupdate: arrive };
+  return { "aria-current": named && "location", oncreate: arrive, onupdate: arrive };
 }

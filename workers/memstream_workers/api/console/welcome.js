@@ -1,10 +1,10 @@
 // The page of a store that holds nothing yet.
 
-import { textField } from "./editing.js";
+import { newId, refuseBlank, textField } from "./editing.js";
 import { add } from "./memory.js";
-import { go, href } from "./place.js";
+import { go, here, href } from "./place.js";
 import { act } from "./store.js";
-import { action, announce, field, valuesOf } from "./ui.js";
+import { action, announce, field, problem, valuesOf } from "./ui.js";
 
 const EVENT = { scope: "alice", role: "user", text: "I am allergic to peanuts." };
 
@@ -16,28 +16,42 @@ function command(keyed) {
 
 export function welcome({ key_id: keyed, level }) {
   const copy = () => navigator.clipboard.writeText(command(keyed)).then(() => announce("Copied."));
-  async function onsubmit(event) {
-    event.preventDefault();
-    const { scope, text } = valuesOf(event.target);
-    await act(() => add(scope, text)).then(
-      () => go(href({ scope, tab: "memories" })),
-      (error) => announce(error.message, "problem"),
-    );
-  }
   return m(
     "section.card.stack.welcome#content[tabindex=-1]",
     m("h1", "Nothing is stored yet"),
     m("p", "Send an event from a terminal", keyed && ", with your key in MEMSTREAM_API_KEY", ":"),
     m("pre.code.block.command", command(keyed)),
     isSecureContext && m(".actions", action("Copy command", copy)),
-    level !== "read" &&
-      m(
-        "form.stack",
-        { onsubmit },
-        m("h2", "Or add a first memory here"),
-        field("Whose memory", m("input[name=scope][required]", { defaultValue: EVENT.scope })),
-        textField(),
-        m(".actions", m("button.primary", "Remember")),
-      ),
+    level !== "read" && m(FirstMemory),
   );
+}
+
+function FirstMemory() {
+  const id = newId();
+  let [busy, failure] = [false, null];
+  async function remember({ scope, text }) {
+    refuseBlank(scope, "Say whose memory this is.");
+    refuseBlank(text);
+    await add(scope, text, id);
+    if (!here().scope && !here().view) go(href({ scope, tab: "memories" }));
+  }
+  async function onsubmit(event) {
+    event.preventDefault();
+    if (busy) return;
+    [busy, failure] = [true, null];
+    await act(() => remember(valuesOf(event.target))).catch((error) => (failure = error.message));
+    busy = false;
+    m.redraw();
+  }
+  const view = () =>
+    m(
+      "form.stack",
+      { onsubmit },
+      m("h2", "Or add a first memory here"),
+      field("Whose memory", m("input[name=scope]", { defaultValue: EVENT.scope })),
+      textField("", 3),
+      failure && problem(failure),
+      m(".actions", m("button.primary", { "aria-disabled": String(busy) }, "Remember")),
+    );
+  return { view };
 }
