@@ -343,6 +343,18 @@ async def test_an_earlier_releases_segment_is_indexed_again_once(filled, large, 
     assert (await filled.search("kiln")).hits == expected and indexed == []
 
 
+async def test_a_small_scopes_segment_is_indexed_once_the_scope_is_large(bench, request):
+    await bench.send(*events(100, "c"))
+    await bench.tier(after_days=31)
+    assert bench.store.cold.is_outdated(bench.scope.key, bench.objects()[0].stem)
+    request.getfixturevalue("large")
+    await bench.trim()
+    renew(bench)
+    await bench.restart()
+    indexed = spied(request.getfixturevalue("monkeypatch"))
+    assert await read(bench, len) == 100 and indexed == []
+
+
 async def test_a_damaged_block_makes_a_search_partial(filled, large):
     await filled.restart(cache_bytes=1)
     await filled.search("kiln")

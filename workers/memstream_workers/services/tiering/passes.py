@@ -272,7 +272,10 @@ class Tiering:
     async def _add_segment(self, scope: Scope, run: list[Stored]) -> None:
         store = self.scopes.store
         if found := await asyncio.to_thread(store.read, scope, run, deep=True):
-            new = await asyncio.to_thread(store.cold.write, scope.key, found)
+            # A small scope is read whole. If it grows, its segments get index files.
+            scope_meta = await self.directory.scope_meta(scope)
+            is_large = scope_meta is not None and index_files.is_large(scope_meta)
+            new = await asyncio.to_thread(store.cold.write, scope.key, found, indexed=is_large)
             about = {"rows": len(found), "chars": sum(each.header.size for each in found)}
             await self.submitter.submit(
                 AddSegment.of(scope, time.time(), name=new.name, size=new.size, **about)
