@@ -66,7 +66,7 @@ function writesNote({ history, lag }, reading) {
   }
   if (reading != null) return "mean, until durable";
   // One source is the log. Any other is a topic that producers write to.
-  return lag.length > 1 ? "Kafka producers are not timed" : "no events sent to this server lately";
+  return lag.length > 1 ? "Kafka producers are not timed" : "none sent here just now";
 }
 
 /** Unless `live`, the status is the last that was heard, and no figure is read from it. */
