@@ -30,6 +30,8 @@ def from_kafka(
     value: bytes | None, headers: Sequence[tuple[str, bytes]], scope: str | None = None
 ) -> dict[str, Any] | None:
     """The fields of a Kafka record, or None if it is no CloudEvent. Raises InvalidInput."""
+    if not headers and _MARKER not in (value or b""):
+        return None
     # A bad byte is kept, so that validation refuses it, but only in a header that we use.
     named = {k.lower(): (v or b"").decode(errors="surrogateescape") for k, v in headers or ()}
     content_type = named.get("content-type", "")

@@ -153,6 +153,8 @@ class ScopeState:
         )
 
     def buried(self, header: Header) -> bool:
+        if not self.tombstones:
+            return False
         return self._named(header) or any(
             header.version <= rule.position for rule in self.rules.of(header.tags)
         )

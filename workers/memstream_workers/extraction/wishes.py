@@ -58,6 +58,10 @@ def _has_cue(text: str) -> bool:
 def _wish_in(sentence: str, alone: bool) -> Wish | None:
     if asked_in(sentence, alone=alone):
         return Wish("forget", "")
+    return _to_remember(sentence)
+
+
+def _to_remember(sentence: str) -> Wish | None:
     text = clauses.without_filler(sentence[: clauses.MAX_SENTENCE_CHARS])
     asks = text.endswith(("?", "？"))
     if asks and not text.lower().startswith(("can you", "could you", "would you", "will you")):
@@ -97,7 +101,8 @@ def has_wish(text: str) -> bool:
 
     This is in the write path, where a needless pass takes time from ingest.
     """
-    return _has_cue(text) and any(
-        cues.sounds_like_a_request(each) or _wish_in(each, True)
+    may_ask = cues.may_ask(text)
+    return (may_ask or _CUE(text.lower())) and any(
+        (may_ask and (cues.sounds_like_a_request(each) or asked_in(each))) or _to_remember(each)
         for each in filter(_has_cue, clauses.sentences(text))
     )

@@ -59,7 +59,7 @@ SET_ASIDE = Counter(
 SECRETS_MASKED = Counter("memstream_secrets_masked", "Keys and tokens masked in events.", ["kind"])
 MEMORIES = Gauge("memstream_memories", "Episodes in each tier.", ["tier"])
 TIER_BYTES = Gauge(
-    "memstream_tier_bytes", "Text and vectors in the hot tier; objects in the cold one.", ["tier"]
+    "memstream_tier_bytes", "Text in the hot tier; objects in the cold one.", ["tier"]
 )
 MOVES = Counter("memstream_tier_moves", "Memories moved, by the tier they went to.", ["to"])
 UNREFINED = Gauge("memstream_unrefined_memories", "Memories that await deep vectors.")
@@ -97,9 +97,6 @@ ARCHIVE_COMPLETE = Gauge(
 )
 LAST_SUCCESS = Gauge(
     "memstream_last_success_timestamp_seconds", "When a task last finished a pass.", ["task"]
-)
-UNINDEXED_ROWS = Gauge(
-    "memstream_milvus_unindexed_rows", "Rows that Milvus has yet to add to its vector index."
 )
 ERRORS = Counter("memstream_errors", "Failed attempts, by the part that failed.", ["part"])
 REFUSED = Counter(

@@ -1,7 +1,7 @@
 """Index segments that are kept in the bucket as files of their own, to shorten a first search.
 
-Most are of a large scope's hot rows. The others stand in for the index of a cold segment that an
-earlier release wrote. They are only a cache: any may be deleted at any time, and readers check
+Most are of a large scope's hot rows. The others are for cold segments that hold no index of
+today's recipe. They are only a cache: any may be deleted at any time, and readers check
 each hot row against Milvus.
 """
 
