@@ -4,6 +4,7 @@ from memstream._lazy import export_lazily
 from memstream._version import VERSION
 from memstream.errors import (
     Conflict,
+    CursorExpired,
     Denied,
     InvalidInput,
     MemstreamError,
@@ -26,6 +27,7 @@ __all__ = [
     "AsyncClient",
     "Client",
     "Conflict",
+    "CursorExpired",
     "Denied",
     "Event",
     "InvalidInput",

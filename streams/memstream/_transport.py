@@ -22,13 +22,28 @@ from tenacity import (
 )
 
 from memstream import owner
-from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
+from memstream.errors import (
+    Conflict,
+    CursorExpired,
+    Denied,
+    InvalidInput,
+    MemstreamError,
+    NotFound,
+    Unavailable,
+)
 from memstream.times import format_duration, retry_after_s
 
 T = TypeVar("T", bound=BaseModel)
 P = ParamSpec("P")
 
-_ERRORS = {401: Denied, 403: Denied, 404: NotFound, 409: Conflict, 429: Unavailable}
+_ERRORS = {
+    401: Denied,
+    403: Denied,
+    404: NotFound,
+    409: Conflict,
+    410: CursorExpired,
+    429: Unavailable,
+}
 _LONGEST_WAIT_S = 60
 
 

@@ -8,6 +8,7 @@ from memstream import wire
 from memstream._sending import EventLike, Sending
 from memstream._transport import AsyncTransport, Call, SyncTransport, endpoint, get, post
 from memstream.categories import CategoryMethods
+from memstream.changes import ChangeMethods
 from memstream.curating import CuratingMethods, FilterOptions
 from memstream.hidden import HiddenMethods
 from memstream.notes import NoteMethods
@@ -70,7 +71,9 @@ def _scopes(scope: Scopes) -> dict[str, Any]:
     return {"scope": scope} if isinstance(scope, str) else {"scopes": list(scope)}
 
 
-class Methods(CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods, WorkMethods):
+class Methods(
+    CuratingMethods, HiddenMethods, NoteMethods, CategoryMethods, WorkMethods, ChangeMethods
+):
     """What both clients can do. A feature's methods are a mixin, listed among these bases."""
 
     @endpoint

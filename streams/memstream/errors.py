@@ -17,6 +17,10 @@ class Conflict(MemstreamError):
     """Someone else changed it first. Read it again, then decide."""
 
 
+class CursorExpired(MemstreamError):
+    """The change feed no longer holds all that came after this cursor."""
+
+
 class Denied(MemstreamError):
     """The API key is missing, unknown or not allowed to do this."""
 

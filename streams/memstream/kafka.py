@@ -249,6 +249,8 @@ class Outgoing(NamedTuple):
     value: bytes
     key: bytes | None = None
     partition: int | None = None
+    timestamp_ms: int | None = None
+    headers: list[tuple[str, bytes]] | None = None
 
 
 class BoundedProducer:

@@ -18,6 +18,7 @@ from memstream_workers.domain.records import AddSegment, Forget, Revise, SetSwit
 from memstream_workers.roles.ingest import owned
 from memstream_workers.scopes import index_files
 from support.bench import DAY, Crash, vectors_of
+from support.changes import bench_page, told
 from support.decoding import files_holding
 from support.samples import memories_in
 
@@ -46,6 +47,7 @@ class Machine:
         self.sent, self.erased = [], set()
         self.recording = True
         self.in_flight, self.backup = None, None
+        self.mirror, self.cursor = set(), None
 
     def live(self):
         now = self.clock.now
@@ -196,6 +198,21 @@ class Machine:
         found, status = await recall.read([bench.scope], None, lambda i: memories_in(*i))
         assert not status.partial
         self._compare(found)
+        await self._check_the_feed()
+
+    async def _check_the_feed(self):
+        """A consumer that follows it knows which episodes and notes there are."""
+        page = await bench_page(self.bench, self.cursor)
+        self.cursor = page.next
+        for change in page.changes:
+            ((kind, ids),) = told([change])
+            if kind in ("memory.stored", "note.added"):
+                self.mirror.update(ids)
+            elif kind in ("memory.forgotten", "memory.expired", "note.retired"):
+                self.mirror -= self.mirror & set(IDS) if change.data.all else set(ids)
+        held = await self.bench.state(lambda state: list(state.memories.values()))
+        keys = {each.header.key for each in held if each.header.layer != "summary"}
+        assert set(map(identity.memory_key, self.mirror)) == keys
 
     def _compare(self, memories):
         live = [s for s in memories if not s.header.expired(self.clock.now)]

@@ -40,7 +40,9 @@ def _forms(path):
             yield from map(_strings, pa.ipc.open_stream(data))
     elif data.startswith(b"SQLite format 3"):
         with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as db:
-            for (table,) in db.execute("SELECT name FROM sqlite_master").fetchall():
+            for (table,) in db.execute(
+                "SELECT name FROM sqlite_master WHERE type = 'table'"
+            ).fetchall():
                 for row in db.execute(f"SELECT * FROM {table}").fetchall():
                     yield from (cell for cell in row if isinstance(cell, bytes))
 

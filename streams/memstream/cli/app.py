@@ -12,6 +12,7 @@ from memstream.cli import (
     ITSELF,
     SERVE,
     agents,
+    changes,
     curating,
     hidden,
     importing,
@@ -45,7 +46,7 @@ _PANELS: Panels = {
     "See, correct and erase": [*curating.COMMANDS, *hidden.COMMANDS],
     "Connect an agent": [agents.connect, agents.mcp, agents.hook, agents.console],
     "Keep": [notes.dream, notes.categories, *lifecycle.COMMANDS],
-    "Operate": [operating.status, operating.dlq],
+    "Operate": [operating.status, changes.changes, operating.dlq],
 }
 _OF_THE_SERVER = (
     "serve worker milvus-lite demo eval export restore doctor recover topics preview keys"

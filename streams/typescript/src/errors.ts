@@ -18,6 +18,11 @@ export class Conflict extends MemstreamError {
   override name = "Conflict";
 }
 
+/** The change feed no longer holds all that came after this cursor. */
+export class CursorExpired extends MemstreamError {
+  override name = "CursorExpired";
+}
+
 /** The API key is missing, unknown or not allowed to do this. */
 export class Denied extends MemstreamError {
   override name = "Denied";

@@ -1,6 +1,14 @@
 // How the client reaches the server, and how its refusals become errors.
 
-import { Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable } from "./errors.js";
+import {
+  Conflict,
+  CursorExpired,
+  Denied,
+  InvalidInput,
+  MemstreamError,
+  NotFound,
+  Unavailable,
+} from "./errors.js";
 import { currentProcess, localUrl, type Pass, passFor } from "./owner.js";
 
 export interface ClientOptions {
@@ -28,6 +36,7 @@ const ERRORS: Record<number, typeof MemstreamError> = {
   403: Denied,
   404: NotFound,
   409: Conflict,
+  410: CursorExpired,
   429: Unavailable,
 };
 

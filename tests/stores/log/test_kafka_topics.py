@@ -1,5 +1,7 @@
 """Refusing topics that would lose records, and saying what to fix."""
 
+from datetime import timedelta
+
 import pytest
 from confluent_kafka.admin import AdminClient, NewTopic
 
@@ -130,6 +132,15 @@ async def test_it_starts_where_a_broker_refuses_an_optional_setting(settings, op
     assert (await broker.config(settings.log_topic))["retention.ms"] == "-1"
     advice = [finding.message for finding in await check_kafka(settings)]
     assert any("may keep forgotten text 168 hours" in message for message in advice)
+
+
+async def test_the_change_feeds_topic_follows_its_setting(settings, opened):
+    off, short = (settings.model_copy(update={"changes_retention": timedelta(n)}) for n in (0, 1))
+    broker = await opened(Broker(Connection(settings)))
+    await prepare(broker, off)
+    assert await broker.describe([settings.changes_topic]) == {}
+    await prepare(broker, settings)
+    assert any("retention.ms=86400000" in each.message for each in await check_kafka(short))
 
 
 async def test_no_topic_is_created_while_some_brokers_have_yet_to_start(tmp_path, opened):

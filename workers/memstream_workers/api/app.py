@@ -10,6 +10,7 @@ import memstream
 from memstream_workers.api import (
     backup,
     categories,
+    changes,
     curating,
     hidden,
     mcp,
@@ -43,6 +44,7 @@ _ROUTES = (
     work,
     tiering,
     backup,
+    changes,
     operating,
     console,
     probes,

@@ -12,6 +12,7 @@ from memstream_workers.api.dependencies import Api, Who
 from memstream_workers.services.admin.backup import export as exporting
 from memstream_workers.services.admin.backup.restore import Restoring
 from memstream_workers.services.admin.backup.validation import read_piece
+from memstream_workers.services.changes.publishing import publish_reading
 
 router = APIRouter(prefix="/v1")
 
@@ -24,11 +25,12 @@ async def export(api: Api, caller: Who, scope: Name | None = None) -> StreamingR
     """Stream one scope, or all that the caller may see. It is whole if its last line is `end`."""
     caller.require("admin")
     await api.settle()
-    scopes = sorted(
-        (each for each, _ in await api.scope_stats.scope_metas(caller, scope)), key=lambda s: s.name
-    )
+    found = await api.scope_stats.scope_metas(caller, scope)
+    scopes = sorted((each for each, _ in found), key=lambda each: each.name)
     if scope is not None and not scopes:
         raise NotFound("nothing was ever written to that scope")
+    # That of an erased scope would store its name again.
+    await publish_reading(api.submitter.log, "scope.exported", (s for s, m in found if m.scope))
     return StreamingResponse(exporting.export(api.scopes, scopes), media_type=_LINES)
 
 

@@ -11,6 +11,7 @@ from memstream.curating import EditRequest, Erasure, ListRequest, MemoryPage, Sc
 from memstream.events import Name
 from memstream_workers.api.dependencies import Api, Who, reply
 from memstream_workers.services.admin.scope_list import list_scopes
+from memstream_workers.services.changes.publishing import publish_reading
 from memstream_workers.services.read import copying, listing, present
 from memstream_workers.services.write import revising
 
@@ -57,7 +58,8 @@ async def copy(
     api: Api, caller: Who, scope: Name, format: Literal["json", "markdown"] = "json"
 ) -> Response:
     """All that a scope remembers, for its owner: with plain dates, and without vectors."""
-    found = await copying.copy_of(api.scopes, caller.scope(scope, "read"))
+    found = await copying.copy_of(api.scopes, own := caller.scope(scope, "read"))
+    await publish_reading(api.submitter.log, "scope.copied", [own])
     if format == "json":
         return await asyncio.to_thread(reply, found)
     text = await asyncio.to_thread(found.markdown)

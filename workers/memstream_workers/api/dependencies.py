@@ -18,6 +18,7 @@ from memstream_workers.services.admin.erasure import Erasures
 from memstream_workers.services.admin.stats import ScopeStats
 from memstream_workers.services.admin.waiting import WaitingEvents
 from memstream_workers.services.caller import Caller
+from memstream_workers.services.changes.reading import ChangeReading
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.read.recall import Recall
 from memstream_workers.services.tiering.passes import Tiering
@@ -39,6 +40,7 @@ class Services:
     """Whom each source topic feeds."""
     waiting: WaitingEvents
     erasures: Erasures
+    changes: ChangeReading
     scopes: Scopes
     submitter: Submitter
     model: ModelLoader

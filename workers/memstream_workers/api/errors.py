@@ -5,12 +5,27 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException as RoutingError
 
-from memstream.errors import Conflict, Denied, InvalidInput, MemstreamError, NotFound, Unavailable
+from memstream.errors import (
+    Conflict,
+    CursorExpired,
+    Denied,
+    InvalidInput,
+    MemstreamError,
+    NotFound,
+    Unavailable,
+)
 from memstream.events import explain
 from memstream.wire import MAX_BODY_BYTES
 from memstream_workers.api.auth import nesting
 
-_STATUS = {InvalidInput: 422, Denied: 403, NotFound: 404, Conflict: 409, Unavailable: 503}
+_STATUS = {
+    InvalidInput: 422,
+    Denied: 403,
+    NotFound: 404,
+    Conflict: 409,
+    CursorExpired: 410,
+    Unavailable: 503,
+}
 
 
 class TooLarge(HTTPException):

@@ -27,7 +27,8 @@ from memstream_workers.support.retry import until_available
 def open_log(settings: Settings) -> Log:
     batching = Batching(settings.batch_size, settings.batch_wait.total_seconds())
     if settings.kafka is None:
-        return SqliteLog(settings.data, batching, settings.log_max_bytes)
+        changes_s = settings.changes_retention.total_seconds()
+        return SqliteLog(settings.data, batching, settings.log_max_bytes, changes_s)
     from memstream_workers.stores.log.kafka.log import KafkaLog
 
     return KafkaLog(settings, batching, redact=settings.redact, debug=settings.log_level == "debug")

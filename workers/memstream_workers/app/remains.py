@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from memstream.curating import Remains
+from memstream.times import format_duration
 from memstream_workers.app.settings import Settings
 
 
@@ -19,6 +20,12 @@ def _places(settings: Settings, tenant: str) -> Iterator[tuple[str, str]]:
         yield f"the topic {settings.applied_topic} (the name alone)", "its retention ends"
         late = "the archive, if a stalled worker writes to it late"
         yield late, "a tiering pass merges that, within a day"
+    if settings.changes_retention:
+        until = f"its retention of {format_duration(settings.changes_retention)} ends"
+        if settings.kafka is None:
+            yield "the change feed (the ids alone)", until
+        else:
+            yield f"the topic {settings.changes_topic} (the name and ids alone)", until
     if settings.milvus is not None:
         until = "it rewrites them: memstream asks it to, but it may skip a file with few deletes"
         yield "the Milvus server's files", until

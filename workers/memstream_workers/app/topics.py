@@ -20,10 +20,11 @@ def render_topics(settings: KafkaSettings, principal: str | None = None) -> str:
         lines += [f"# {plan.purpose}", shlex.join(words)]
 
     reads = ("Read", "Describe", "DescribeConfigs")
+    changes = [settings.changes_topic] if settings.changes_retention else []
     grants = (
         ("--topic", [source.topic for source in settings.sources], reads),
         ("--topic", [settings.log_topic], (*reads, "Write", "Delete")),
-        ("--topic", [settings.applied_topic, settings.dead_topic], (*reads, "Write")),
+        ("--topic", [settings.applied_topic, settings.dead_topic, *changes], (*reads, "Write")),
         ("--group", [settings.group(role) for role in GROUPS], ("Read", "Describe")),
     )
     lines += ["", "# For the API and the workers. Delete is what lets them trim the log."]
@@ -31,6 +32,9 @@ def render_topics(settings: KafkaSettings, principal: str | None = None) -> str:
         words = ["kafka-acls.sh", *brokers, "--add", "--allow-principal", principal]
         lines.append(shlex.join([*words, *_each("--operation", operations), *_each(kind, names)]))
     lines += ["", f"# Each producer needs Write and Describe on {settings.events_topic} alone."]
+    lines += [
+        f"# A consumer of {name} needs Read on it, and sees every tenant." for name in changes
+    ]
     return "\n".join(lines)
 
 

@@ -42,6 +42,7 @@ from memstream_workers.services.admin.replayer import Replayer
 from memstream_workers.services.admin.replays import Replays
 from memstream_workers.services.admin.stats import ScopeStats
 from memstream_workers.services.admin.waiting import WaitingEvents
+from memstream_workers.services.changes.reading import ChangeReading
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.notes.dreaming.heeding import Heeding
 from memstream_workers.services.read.recall import Recall
@@ -121,6 +122,7 @@ class Parts:
             topic_tenants={source.topic: source.tenant for source in settings.sources},
             waiting=WaitingEvents(self.log),
             erasures=Erasures(self.directory, headers, submitter, partial(out_of_reach, settings)),
+            changes=ChangeReading(submitter, self.store.hot),
             scopes=headers,
             submitter=submitter,
             model=self.model,
@@ -136,6 +138,8 @@ class Parts:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(self.ingest.run(self.archiver, checkpoint_every_s, forward))
             tasks.create_task(every(_AUDIT_EVERY_S, "audit", audit))
+            if (changes := self.log.changes) is not None:
+                tasks.create_task(every(checkpoint_every_s, "changes", changes.expire))
 
     async def run_refine(self) -> None:
         while self.model.enabled and self.model.loaded is None:
@@ -164,7 +168,7 @@ def rules_of(settings: Settings, model: str | None) -> ApplyRules:
         settings.max_hot,
         {kind: ttl.total_seconds() for kind, ttl in settings.retention.items()},
     )
-    return ApplyRules(policy, model, has_wish)
+    return ApplyRules(policy, model, has_wish, bool(settings.changes_retention))
 
 
 def schedule_of(settings: DreamingSettings) -> Schedule:

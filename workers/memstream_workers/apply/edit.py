@@ -53,6 +53,8 @@ class ApplyRules:
     model: str | None
     is_wish: Callable[[str], bool]
     """Whether a text asks to remember or forget something."""
+    publishes: bool
+    """Whether the change feed is on."""
 
 
 class Edit:
@@ -81,6 +83,8 @@ class Edit:
         self.accepted: list[float] = []
         """When each event that was stored was accepted."""
         self.refined: list[float] = []
+        self.effects: list[tuple[Stored | None, Stored | None]] = []
+        """Each memory that the record wrote or removed, as it was before and is after."""
         self._sources_changed = False
         self._retirements: list[str] = []
 
@@ -97,7 +101,8 @@ class Edit:
             return False
         row = rows.memory_row(self.state.scope.key, header, content)
         self._write(row)
-        self.state.offer_memory(Stored(header, row.key, content=content))
+        self.state.offer_memory(new := Stored(header, row.key, content=content))
+        self.effects.append((old, new))
         self._sources_changed |= old is not None and (
             old.header.digest != header.digest or header.hidden > old.header.hidden
         )
@@ -202,7 +207,10 @@ class Edit:
 
     def _bury(self, tombstone: Tombstone) -> None:
         self._write(rows.tombstone_row(self.state.scope.key, tombstone))
+        memories = self.state.memories
+        held = [memories[key] for key in tombstone.keys if key in memories]
         self.state.offer_tombstone(tombstone)
+        self.effects += [(old, None) for old in held if old.header.key not in memories]
 
     def _counted(self, tombstone: Tombstone) -> Tombstone:
         found = (self.state.held(key, tombstone.at) for key in tombstone.keys)

@@ -21,6 +21,8 @@ class Scope:
 
     tenant: str
     name: str
+    by: str | None = field(default=None, compare=False)
+    """The id of the API key that named it, which the records that are made of it carry."""
     key: str = field(init=False, compare=False)
 
     def __post_init__(self) -> None:

@@ -34,13 +34,15 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, tag=True):
     scope: str
     at: float
     """When it was made, in epoch seconds."""
+    by: str | None = None
+    """The id of the API key that asked for it."""
 
     def __init_subclass__(cls) -> None:
         _TYPES[cls.__name__] = cls
 
     @classmethod
     def of(cls, scope: Scope, at: float, **fields: Any) -> Self:
-        return cls(tenant=scope.tenant, scope=scope.name, at=at, **fields)
+        return cls(tenant=scope.tenant, scope=scope.name, at=at, by=scope.by, **fields)
 
     @property
     def owner(self) -> Scope:

@@ -73,6 +73,10 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     """It was proposed with rows that had been superseded, and perhaps forgotten, meanwhile."""
 
 
+OUTBOX = "outbox-"
+"""Starts the name of a document that holds a record's changes, with ids, until published."""
+
+
 class Document(Struct, frozen=True):
     """A named piece of a scope's state, such as a checkpoint. It holds no user text."""
 

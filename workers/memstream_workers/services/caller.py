@@ -31,4 +31,4 @@ class Caller:
         self.require(level)
         if not self.sees(self.tenant, name):
             raise Denied("the key is limited to other scopes")
-        return Scope(self.tenant, name)
+        return Scope(self.tenant, name, self.key_id)

@@ -1,7 +1,7 @@
 """Applying the records of the partitions that are assigned to this worker."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import TypeVar
@@ -16,7 +16,7 @@ from memstream_workers.roles.ingest.isolating import write_around_faults
 from memstream_workers.roles.ingest.writer import Batch, Item, Writer
 from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.stores.log.base import NO_OP, Log, Rewind
-from memstream_workers.support import turns
+from memstream_workers.support import metrics, turns
 from memstream_workers.support.retry import until_available
 
 T = TypeVar("T")
@@ -53,7 +53,7 @@ class Assignment:
         await self.deferred.close()
 
     async def apply(self, entries: Sequence[LogEntry]) -> Offsets:
-        """Write, then announce, then return so that the log acks: nothing acked can be lost."""
+        """Write, publish and announce, then return for the ack: nothing acked can be lost."""
         await self.deferred.make_room()
         if not entries:
             return self.deferred.held
@@ -65,6 +65,7 @@ class Assignment:
         # A crash from here on leaves the batch unacked, so it is delivered and written again.
         passing = {scope: items for scope, items in batch.items() if scope not in self.deferred}
         changes = await self._write(lambda: asyncio.to_thread(self._writer.write, passing))
+        await self._publish(changes)
         # Readers must hear before the ack, or a crash now would leave their caches behind for good.
         await self.deferred.close_batch(
             {entry.partition: entry.end for entry in entries},
@@ -78,7 +79,17 @@ class Assignment:
         write = partial(write_around_faults, alone, items)
         changes, letters = await self._write(lambda: turns.start(self._threads, write))
         await self._bury(letters)
+        await self._publish([scope])
         return changes
+
+    async def _publish(self, scopes: Iterable[Scope]) -> None:
+        outbox, feed = self._writer.outbox, self._log.changes
+        due = outbox.take(scopes)
+        if due.events and feed is not None:
+            with metrics.WRITE_LATENCY.labels("publish").time():
+                await until_available("ingest", lambda: feed.publish(list(due.events.values())))
+        if due.rows:
+            await self._write(lambda: asyncio.to_thread(outbox.clear, due))
 
     async def _write(self, attempt: Callable[[], Awaitable[T]]) -> T:
         try:

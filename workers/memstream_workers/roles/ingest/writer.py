@@ -16,6 +16,7 @@ from memstream_workers.domain.log import Change, Growth, LogEntry
 from memstream_workers.domain.positions import Progress, first_of
 from memstream_workers.domain.records import Events, Record, Refined, Tidy
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.roles.ingest.outbox import Draft, Outbox
 from memstream_workers.roles.ingest.owned import OwnedScope, OwnedScopes
 from memstream_workers.roles.ingest.urgency import fresh_rows, with_use
 from memstream_workers.scopes.archive.journal import Journal
@@ -41,6 +42,7 @@ class Writer:
         self._store = store
         self._rules = rules
         self._owned = OwnedScopes(store)
+        self.outbox = Outbox(store)
         self.journal = Journal()
 
     @property
@@ -81,6 +83,7 @@ class Writer:
         before, state = owned.scope_meta, owned.state
         progress = Progress(before.position, before.log_time, before.epoch_time)
         edit = Edit(state, self._rules)
+        draft = Draft(edit, before, self._store)
         # A row newer than the scope's metadata is from a batch that failed before announcing it.
         after_crash = unannounced = state.highest > before.position
         for entry, record in items:
@@ -97,14 +100,17 @@ class Writer:
                 edit.fetched = self._fetch(edit, handler.needs(edit, record))
             handler.apply(edit, record)
             edit.finish_record(after_crash=after_crash)
+            draft.note(record, entry.partition)
             # If a replayed record writes anything, those rows were lost and readers lack them.
             unannounced |= position <= before.position and bool(edit.rows or edit.deep)
         edit.rows = {key: row for key, row in edit.rows.items() if key not in state.garbage}
         edit.deep = {key: pair for key, pair in edit.deep.items() if key not in state.garbage}
+        draft.close()
         owned.close_batch(edit, progress, self._rules.policy, self._rules.model)
         records = [record for _, record in items]
         owned.scope_meta = with_use(owned.scope_meta, before, records)
         written = None if unannounced or edit.reload else list(edit.rows)
+        self.outbox.propose(state.scope, draft)
         return edit, Change(
             state.scope.key,
             before.position,
@@ -157,7 +163,7 @@ class Writer:
 
         with metrics.WRITE_LATENCY.labels("upsert").time():
             # New rows before deletes: a crash in between leaves a duplicate, never a hole.
-            hot.rows.upsert(written)
+            hot.rows.upsert([*self.outbox.rows_of(edit.state.scope for edit in edits), *written])
             hot.put_deep([pair for edit in edits for pair in edit.deep.values()])
             hot.rows.delete(key for key in garbage if key[32] != rows.DEEP)
             stale_vectors = [key for key in garbage if key[32] == rows.DEEP]
@@ -169,6 +175,7 @@ class Writer:
             edit.state.garbage = set()
             if edit.drop_old_vectors:
                 self._drop_old_vectors(edit.state)
+        self.outbox.confirm(edit.state.scope for edit in edits)
         self._owned.give_back(owned_scopes)
         _report(edits)
 

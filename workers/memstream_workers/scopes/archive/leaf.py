@@ -59,7 +59,10 @@ class Leaf:
             new, old = rows.read_scope_meta(row.meta), self.scope_metas.get(key)
             self.scope_metas[key] = old if old and old.position > new.position else new
         elif kind == rows.DOCUMENT:
-            state.offer_document(row.key, rows.read_document(row.meta))
+            if (document := rows.read_document(row.meta)).name.startswith(rows.OUTBOX):
+                state.garbage.add(row.key)  # It was copied in passing, and may name forgotten ids.
+            else:
+                state.offer_document(row.key, document)
         elif kind == rows.TOMBSTONE:
             state.offer_tombstone(rows.read_tombstone(row.meta))
         elif kind == rows.SEGMENT:

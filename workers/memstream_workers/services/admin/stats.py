@@ -68,8 +68,9 @@ class ScopeStats:
         """The scope named, if it exists, or else all that the caller may see."""
         found = self.walk(caller, name, where)
         if name is not None:
-            return [(Scope(caller.tenant, name), each) async for _, each in found]
-        return [(each.owner, each) async for key, each in found if is_named(key, each)]
+            return [(caller.scope(name, "read"), each) async for _, each in found]
+        named = (each async for key, each in found if is_named(key, each))
+        return [(caller.scope(each.scope, "read"), each) async for each in named]
 
     async def in_use(self, caller: Caller) -> list[ScopeMetadata]:
         """The scopes that hold anything."""

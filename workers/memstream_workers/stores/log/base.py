@@ -18,6 +18,7 @@ from memstream_workers.domain.log import (
     Unapplied,
 )
 from memstream_workers.domain.records import Forwarded, Record
+from memstream_workers.stores.log.changes import ChangeStore
 from memstream_workers.support.retry import until_available
 
 NO_OP = b"\x02\xc0"
@@ -92,6 +93,8 @@ class Log(ABC):
     partitions: int
     """A scope's partition is `slot(scope.key, partitions)`. Known after `start`."""
     generation = 0
+    changes: ChangeStore | None = None
+    """The change feed, unless it is off. Known after `start`."""
 
     @abstractmethod
     async def start(self) -> None: ...

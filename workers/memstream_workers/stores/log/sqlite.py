@@ -38,6 +38,7 @@ from memstream_workers.stores.log.base import (
     Sink,
     Trim,
 )
+from memstream_workers.stores.log.changes import SqliteChanges
 from memstream_workers.stores.log.database import FORMAT, Database
 from memstream_workers.support import metrics, progress
 from memstream_workers.support.retry import until_available
@@ -52,8 +53,11 @@ class SqliteLog(Log):
 
     partitions = 1
 
-    def __init__(self, folder: Path, batching: Batching, max_bytes: int) -> None:
+    def __init__(self, folder: Path, batching: Batching, max_bytes: int, changes_s: float) -> None:
+        """`changes_s` is the change feed's retention."""
         self._db = Database(folder / "log.sqlite")
+        self._changes = SqliteChanges(self._db, changes_s)
+        self.changes = self._changes if changes_s else None
         self._batching = batching
         self._max_bytes = max_bytes
         self._followers: list[Follower] = []
@@ -68,7 +72,8 @@ class SqliteLog(Log):
 
     async def start(self) -> None:
         await self._db.open()
-        ((self._end,),) = await self._db.read("SELECT coalesce(max(seq), 0) FROM sqlite_sequence")
+        query = "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'log'"
+        ((self._end,),) = await self._db.read(query)
         ((first, self._unapplied_bytes),) = await self._db.read(
             "SELECT min(n), coalesce(sum(length(value)), 0) FROM log"
         )
@@ -135,6 +140,8 @@ class SqliteLog(Log):
         await self._db.write("INSERT INTO log VALUES (?, ?, ?, ?)", *numbered)
 
     async def consume(self, sink: Sink, forward: Forward | None = None) -> None:
+        # If the feed was turned off, this is what empties it.
+        await until_available("ingest", self._changes.expire)
         with progress.watching("ingest"):
             await self._consume(sink)
 

@@ -58,6 +58,8 @@ def plans(settings: KafkaSettings) -> list[TopicPlan]:
         TopicPlan(settings.applied_topic, "What ingest has applied", 1, _HOUR_MS),
         TopicPlan(settings.dead_topic, "Dead letters", 1, 14 * _DAY_MS),
     ]
+    if kept_ms := int(settings.changes_retention.total_seconds() * 1000):
+        ours.append(TopicPlan(settings.changes_topic, "The change feed", many, kept_ms))
     listed = {source.topic for source in settings.kafka_sources}
     return [plan for plan in ours if plan.topic not in listed]
 
@@ -145,6 +147,9 @@ def _judge(
             yield "warning", f"may keep forgotten text {hours} hours: set segment.ms={_HOUR_MS}"
         if sized:
             yield "error", "drops records that may be unapplied: set retention.bytes=-1"
+    if plan and topic == settings.changes_topic and _retention_ms(config) != plan.retention_ms:
+        fix = f"set retention.ms={plan.retention_ms}, or change that setting"
+        yield "warning", f"does not keep changes for MEMSTREAM_CHANGES_RETENTION: {fix}"
     if is_source and _retention_ms(config) < _DAY_MS:
         yield "warning", "keeps events under a day, so an outage loses them: raise retention.ms"
     if is_source and sized:

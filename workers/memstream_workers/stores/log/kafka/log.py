@@ -27,6 +27,7 @@ from memstream_workers.domain.records import Record, encode, pack_events
 from memstream_workers.stores.log.base import Batching, Follower, Forward, Log, Share, Sink, Trim
 from memstream_workers.stores.log.kafka import codec, layout
 from memstream_workers.stores.log.kafka.broker import Broker, Positions
+from memstream_workers.stores.log.kafka.changes import KafkaChanges
 from memstream_workers.stores.log.kafka.consumer import Consumer, Handler, Start, unread
 from memstream_workers.stores.log.kafka.continuity import Continuity
 from memstream_workers.stores.log.kafka.follow import Following
@@ -90,8 +91,10 @@ class KafkaLog(Log):
             await layout.prepare(self._broker, self._settings)
             self._log = await self._broker.partitions(self._topic)
             self._applied = await self._broker.partitions([self._settings.applied_topic])
+            is_on = bool(self._settings.changes_retention)
+            changes = await self._broker.partitions([self._settings.changes_topic] * is_on)
             # A new partition is listed a moment before its leader takes writes.
-            await self._broker.ends(self._log + self._applied)
+            await self._broker.ends(self._log + self._applied + changes)
             topic_id = await self._broker.topic_id(self._settings.log_topic)
         except BaseException:
             await self.close()
@@ -99,6 +102,10 @@ class KafkaLog(Log):
         self.partitions = len(self._log)
         self._continuity = Continuity(self._broker, self._log, topic_id)
         self._no_ops = NoOps(self._broker, self._writer, self._settings.log_topic)
+        if changes:
+            self.changes = KafkaChanges(
+                self._broker, self._writer, changes, lambda key: slot(key, self.partitions)
+            )
 
     async def survey(self) -> LogSurvey:
         """A topic can hold nothing for good, so the store's id rides on ingest's commits."""

@@ -16,6 +16,11 @@ class KafkaSettings(KafkaAccess):
     kafka_log_topic: KafkaName | None = Field(None, description="Unset: `PREFIX.log`.")
     kafka_applied_topic: KafkaName | None = Field(None, description="Unset: `PREFIX.applied`.")
     kafka_dead_topic: KafkaName | None = Field(None, description="Unset: `PREFIX.dead`.")
+    kafka_changes_topic: KafkaName | None = Field(None, description="Unset: `PREFIX.changes`.")
+    changes_retention: Duration = Field(
+        timedelta(days=7),
+        description="How long the change feed keeps a change, embedded too. `0s` turns it off.",
+    )
     kafka_groups: dict[str, KafkaName] = Field(
         {}, description="A JSON object from role to consumer group. Unset: `PREFIX.ROLE`."
     )
@@ -43,7 +48,7 @@ class KafkaSettings(KafkaAccess):
             raise ValueError(
                 f"MEMSTREAM_KAFKA_GROUPS: {unknown[0]!r} is not one of {', '.join(GROUPS)}"
             )
-        topics = [self.log_topic, self.applied_topic, self.dead_topic]
+        topics = [self.log_topic, self.applied_topic, self.dead_topic, self.changes_topic]
         topics += [source.topic for source in self.sources]
         for kind, names in (("topic", topics), ("group", [self.group(role) for role in GROUPS])):
             if twice := [name for name in names if names.count(name) > 1]:
@@ -61,6 +66,10 @@ class KafkaSettings(KafkaAccess):
     @property
     def dead_topic(self) -> str:
         return self.kafka_dead_topic or f"{self.kafka_prefix}.dead"
+
+    @property
+    def changes_topic(self) -> str:
+        return self.kafka_changes_topic or f"{self.kafka_prefix}.changes"
 
     @property
     def sources(self) -> list[SourceTopic]:

@@ -1,0 +1,1 @@
+"""The change feed: what others are told of each change to a scope."""
