@@ -83,7 +83,7 @@ def test_the_empty_page_has_a_command_and_a_box_that_both_work(page, tenant):
     page.get_by_label("Text").fill("The gate code changed.")
     page.get_by_role("button", name="Remember").dblclick()
     expect(texts(page)).to_have_text(["The gate code changed."])
-    follow(page, "memstream")
+    page.goto(page.url.partition("#")[0])
     expect(texts(page)).to_be_in_viewport(ratio=1)
 
     env = os.environ | {"MEMSTREAM_API_KEY": tenant.key, "no_proxy": "127.0.0.1"}
@@ -327,8 +327,9 @@ def test_notes_are_dreamt_shown_brought_back_and_edited(page, tenant):
     note = page.locator("article.note")
     expect(note).to_contain_text(re.compile("2 Apr 2026.*Porto"))
     expect(note).to_contain_text("because it says who the user is")
-    follow(page.locator("#index"), "profile/about.md")
-    expect(page.locator("summary:focus")).to_contain_text("about.md")
+    for _ in range(2):
+        follow(page.locator("#index"), "profile/about.md")
+        expect(page.locator("summary:focus")).to_contain_text("about.md")
     click(page, "Dream now")
     expect(page.locator("#dreamt")).to_contain_text(re.compile(r"Read 0 episodes\. \w"))
 

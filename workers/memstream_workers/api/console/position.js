@@ -94,7 +94,16 @@ function successor({ list, trail, own }) {
   return now.find((row) => idOf(row) === own) ?? now[before + 1] ?? now[before];
 }
 
+/** A link to the address that is shown leads there again: to what it names, or to the top. */
+function arriveAgain({ target, detail }) {
+  if (detail > 1 || target.closest("a")?.href !== location.href) return;
+  scrollTo(0, 0);
+  for (const named of document.querySelectorAll("[aria-current]")) delete named.dataset.arrived;
+  m.redraw();
+}
+
 history.scrollRestoration = "manual";
+addEventListener("click", arriveAgain);
 addEventListener("focusin", ({ target }) => target.closest("dialog") || noteFocus(target));
 for (const type of ["wheel", "touchmove", "pointerdown", "keydown"]) {
   addEventListener(type, () => (returning = null), { passive: true });

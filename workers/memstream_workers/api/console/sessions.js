@@ -16,9 +16,6 @@ const PARTS = {
   steps: "Steps",
 };
 
-/** A link to the address that is shown changes nothing by itself. */
-const toTop = ({ target }) => void (target.href === location.href && scrollTo(0, 0));
-
 const went = (outcome) => (outcome > 0.5 ? "succeeded" : "failed");
 
 export function sessionsTab(view) {
@@ -60,7 +57,7 @@ function sessionView(session, view) {
       m("h2", m("bdi", session)),
       m(
         ".actions",
-        link("First turn", within(place), { onclick: toTop }),
+        link("First turn", within(place)),
         link("Last turn", within({ ...place, end: 1 })),
         view.writable &&
           button("Forget session", () => forget(what, { session }, view, () => go(all)), "quiet"),
