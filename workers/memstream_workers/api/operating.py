@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request
@@ -101,7 +102,7 @@ def _letters(api: Services, caller: Caller) -> Letters:
     caller.require("admin")
     if caller.scopes is not None:
         raise Denied("a dead letter may be of any scope, and the key is limited to some")
-    return api.letters(caller.tenant)
+    return replace(api.letters(caller.tenant), key_id=caller.key_id)
 
 
 async def _waiting_letters(api: Services, caller: Caller) -> int | None:

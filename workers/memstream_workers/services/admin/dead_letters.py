@@ -62,6 +62,8 @@ class Letters:
     replayer: Replayer
     forgotten: ForgottenLetters
     tenant: str
+    key_id: str | None = None
+    """The caller's, which the change feed names for a replay."""
 
     async def waiting(self) -> int:
         """How many have been neither replayed nor dismissed."""
@@ -243,7 +245,7 @@ class Letters:
         origin = Origin(f"{letter.source}:{letter.partition}", letter.offset, 0.0)
         seed = f"{origin.source}:{origin.offset}:".encode() + letter.value
         content = Content.of(event, event.id or digest(seed))
-        return Scope(self.tenant, event.scope), Accepted(content, now, origin)
+        return Scope(self.tenant, event.scope, by=self.key_id), Accepted(content, now, origin)
 
 
 def _all_missing(ids: Sequence[str]) -> dict[Address, wire.Replayed]:
