@@ -17,6 +17,9 @@ from benchmarks.scale.common import (
     spread_scopes,
     texts,
 )
+from memstream_workers.domain.identity import DEFAULT_TENANT, Scope
+from memstream_workers.scopes.store import Store
+from memstream_workers.stores.cold import segment_index, segments
 from support.deployment import Deployment, eventually
 
 _WORDS = 30
@@ -44,6 +47,18 @@ def _flush(live: Deployment) -> None:
     for table in hot.tables():
         table.flush()
     hot.milvus.close()
+
+
+def _indexed_bytes(live: Deployment, names: set[str]) -> int:
+    """Of the cold segments that these hot scopes would make, if they counted as large."""
+    store, size = Store(hot_store(live), cold=None), 0
+    for scope in (Scope(DEFAULT_TENANT, name) for name in names):
+        held = sorted(store.load(scope).memories.values(), key=lambda each: each.header.version)
+        found = store.read(scope, held, deep=True)
+        assert all(memory.deep for memory in found)
+        size += len(segment_index.encode(found, segments.FORMAT, "", indexed=True))
+    store.hot.milvus.close()
+    return size
 
 
 def main() -> None:
@@ -92,9 +107,11 @@ def main() -> None:
             "the applied topic": _bytes(stack.state, "kafka/data/*.applied-*/*.log"),
             "hot, in Milvus Lite's files": _bytes(stack.state, "milvus/**/*.parquet"),
         }
+        indexed = _indexed_bytes(live, {event["scope"] for event in events})
         # The API runs a pass that is asked for, with the tiering role's code.
         tiering = _cpu_s(pids, client.tier)
         sizes["cold, in the bucket"] = client.stats().cold_bytes
+        sizes["cold, with the index that a large scope's segments hold"] = indexed
         assert client.stats().cold >= len(events), "some memories stayed hot"
         resident = {name: psutil.Process(pid).memory_info().rss for name, pid in pids.items()}
 
