@@ -26,7 +26,7 @@ _SESSIONS_SHARE = 0.05
 _PRECEDENTS_SHARE = 0.35
 _LIST_SHARE = 1
 _REQUEST_NOTES_TOKENS = 400
-"""What a short request needs is mostly in notes, so they may take this much of a small budget."""
+"""A short request mostly needs notes, so they may take this much of even a small budget."""
 
 
 class Part(NamedTuple):
@@ -43,7 +43,7 @@ class BuiltContext(NamedTuple):
     text: str
     tokens: int
     parts: list[Part]
-    """In the text's order."""
+    """They are in the order in which the text shows them."""
     omitted: list[tuple[int, Memory]]
     """The standing constraints that are not shown."""
 

@@ -32,9 +32,9 @@ class Entry:
     at: int | None = None
     """The memory that it shows, by its place in the pool."""
     gist: str | None = None
-    """That of the whole text that it shows."""
+    """The `gist` of the whole text that it shows, by which repeats are found."""
     mark: str | None = None
-    """Stands for that memory and its text, from one context to the next."""
+    """Identifies that memory and its text, so that a later context can leave them out."""
     time: float = 0
     group: Hashable = None
     """The turns of one passage stand together, as do the notes on one topic."""
@@ -43,7 +43,7 @@ class Entry:
     turn: int | None = None
     """Consecutive turns of a session have consecutive numbers."""
     plain: str | None = None
-    """For one that only quotes from a text: what to say instead, if that text is shown too."""
+    """For an entry that quotes a text: what to say instead if that text is shown too."""
     origin: int | None = None
     """If it shows no memory: a turn of the session that it sums up, or the note that ended it."""
 
@@ -67,14 +67,14 @@ class Draft:
         self._turns: set[tuple[Tag, Hashable, int]] = set()
 
     def floor(self, share: float) -> int:
-        """For a step that may spend this share of the whole budget."""
+        """The tokens that a step must leave, if it may spend this share of the whole budget."""
         return max(0, self.left - int(self.max_tokens * share))
 
     def has(self, tag: Tag) -> bool:
         return bool(self._sections[tag])
 
     def cost(self, entries: Sequence[Entry]) -> int:
-        """With any framing that they would bring."""
+        """The tokens that the entries take, with any tags and headings that they would add."""
         opened = {_element(tag) for tag in TAGS if self.has(tag)}
         tags = {_element(entry.tag) for entry in entries} - opened
         paid = [f"<{tag}>\n</{tag}>" for tag in tags] + [_BUT_WISHES] * ("wishes" in tags)
@@ -92,7 +92,7 @@ class Draft:
         return sum(map(line_tokens, paid))
 
     def add(self, entries: Sequence[Entry], floor: int = 0) -> bool:
-        """All of them, or none."""
+        """Add all of the entries if they fit, and otherwise none."""
         cost = self.cost(entries)
         if cost > self.left - floor or any(entry.tag in self._omitted for entry in entries):
             return False

@@ -25,7 +25,7 @@ _CALL_TOKENS = 45
 _OUTCOME_TOKENS = 80
 _MENTION_CHARS = 240
 _ROOM_FOR_DATES = 600
-"""A date costs half as much as a short note, so in a smaller budget tastes and rules have none."""
+"""A date costs half as much as a short note, so smaller budgets leave some notes undated."""
 
 
 class Entries:
@@ -38,7 +38,7 @@ class Entries:
         notes: Notes,
         episodes: Mask,
     ) -> None:
-        """No episode outside `episodes` is brought along."""
+        """An entry brings along only episodes that are in `episodes`."""
         self._pool = pool = ranking.pool
         self._query, self._message, self._draft = query, message, draft
         self._notes, self._episodes = notes, episodes
@@ -50,10 +50,11 @@ class Entries:
         self.turns = Turns(pool)
         self.excerpts = Excerpts(ranking)
         self.outcomes: dict[int, int] = {}
-        """Prompts that are worth showing only with what came of them, and that."""
+        """For each prompt that is worth showing only with its outcome, the turn with that outcome.
+        """
 
     def note(self, tag: Tag, at: int) -> list[Entry]:
-        """With the notes that may have ended it."""
+        """The note's entry, and those of the later notes that may have ended it."""
         note = self._notes.statements[at]
         if note.time > self._until and note.kind != "constraint":
             return []
@@ -61,7 +62,7 @@ class Entries:
         return self._new([self._note(tag, each, is_linked=bool(later)) for each in (at, *later)])
 
     def topical(self, at: int) -> list[Entry]:
-        """Also with what it replaced, if that held at a time asked about, and with any news."""
+        """As `note`, plus any news of it, and its old value if the message asks about that time."""
         found, topic = self._with_past(at), self._topic(at)
         if news := self._news(at):
             turn, said = news
@@ -72,7 +73,7 @@ class Entries:
         return self._new(found)
 
     def episode(self, tag: Tag, at: int, tokens: int) -> list[Entry]:
-        """None, or it in up to `tokens`, with its call and with what has since replaced it."""
+        """The episode in up to `tokens`, with its call and what replaced it, or else None."""
         partner = self.turns.partner(at)
         if partner is not None and not self._episodes[partner]:
             partner = None
@@ -155,7 +156,9 @@ class Entries:
         return [each for note in self._notes.drawn.get(at, ()) for each in self._notes.later(note)]
 
     def _news(self, at: int) -> tuple[int, str] | None:
-        """Unless the message is about the past, or a note that comes along quotes that turn."""
+        """What was later said of it. Nothing for a message about the past, or if a note quotes
+        that.
+        """
         if self._message.recalls or not (news := self._mentions.of(at)):
             return None
         along = self._endings(at) if self._pool.episodes[at] else self._notes.later(at)

@@ -23,7 +23,7 @@ _SIZES = ((4, 280), (2, 220), (1, 160), (1, 80))
 
 
 def own_first(work: Work, among: Mask) -> Mask:
-    """Those of the turns that are in the user's own sessions, if there are any."""
+    """The turns that are in the user's own sessions, or all of them if there are none."""
     pool = work.pool
     own = among & pool.labelled("actor", [work.brief.user] if work.brief.user else [])
     theirs: Mask = among & np.isin(pool.sessions, pool.sessions[own])
@@ -76,7 +76,7 @@ def _verdict(precedent: Precedent) -> str:
 def _shown(
     work: Work, at: int, record: SessionRecord, names: Sequence[str]
 ) -> dict[str, list[Quote]]:
-    """Without what the filters leave out, what has ended, and what stands as an open item."""
+    """The record without what is filtered out, has ended, or is already shown as an open item."""
     pool, notes = work.pool, work.notes
 
     def may_show(name: str, quote: Quote) -> bool:
