@@ -66,8 +66,9 @@ def test_layers_choose_the_sections(memories):
 
 
 def test_nothing_to_say(memories):
-    assert build(memories, max_tokens=5) == ("", 0, [], 1)
-    assert build([]) == ("", 0, [], 0)
+    *shown, ((_, omitted),) = build(memories, max_tokens=5)
+    assert shown == ["", 0, []] and "peanuts" in omitted.content.text
+    assert build([]) == ("", 0, [], [])
 
 
 def test_stored_text_cannot_close_a_section_or_forge_a_turn():

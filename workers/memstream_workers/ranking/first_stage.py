@@ -1,6 +1,6 @@
 """The first stage of ranking: the signals that every memory of a pool gets.
 
-docs/guide/search.md explains each signal. Their unit is a standard deviation over the pool, so one
+The module `reasons` describes each signal. Their unit is a standard deviation over the pool, so one
 set of weights serves any scope and any model. A new signal that needs only columns and postings
 goes into `FirstStage._signals`. One that needs texts goes into `rescoring`.
 """
