@@ -15,6 +15,7 @@ from benchmarks.chaos.run import Plan, Report, run
 from support.stack import Stack, isolate
 
 _SHOWN = 20
+_UNARCHIVED = Path(__file__).resolve().parents[1] / "unarchived"
 
 
 def _print(report: Report) -> None:
@@ -38,6 +39,7 @@ def main() -> None:
     parser.add_argument("--tier-every", type=float, default=20, metavar="SECONDS")
     parser.add_argument("--minutes", type=float, default=math.inf, help="start no fault later")
     parser.add_argument("--lite", action="store_true", help="on Milvus Lite's server instead")
+    parser.add_argument("--without-archive", action="store_true", help="for lose-milvus to fail")
     options = parser.parse_args()
     if not options.lite:
         isolate()
@@ -54,6 +56,7 @@ def main() -> None:
         options.kinds,
         tier_every_s=options.tier_every,
         minutes=options.minutes,
+        env={"PYTHONPATH": str(_UNARCHIVED)} if options.without_archive else {},
     )
     with Stack(folder / "stack", three_brokers=True, server=not options.lite) as stack:
         report = run(plan, stack, folder)

@@ -16,7 +16,7 @@ _ASSIGNED = re.compile(r"[0-9a-f]{32}")
 class Violation:
     kind: str
     """`lost`, `doubled`, `come back`, `stale`, `unknown`, `unfounded`, `not erased`,
-    `miscounted`, `unrefined` or `unreadable`."""
+    `miscounted` or `unreadable`."""
     scope: str
     detail: str
 

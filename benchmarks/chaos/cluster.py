@@ -1,15 +1,20 @@
 """memstream's processes, replaced when they die, as an orchestrator would."""
 
 import json
+import logging
 import os
 import random
+import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
 
 import httpx
 
-from support.deployment import Process, eventually
+from support.deployment import COMMAND, Process, eventually
+
+logger = logging.getLogger(__name__)
 
 _READY_S = 600
 _MAX_CRASHES = 5
@@ -68,6 +73,24 @@ class Cluster:
             process.stop()
         finally:
             process.kill()
+
+    def recover(self) -> None:
+        """As an operator would, once Milvus has lost its data. Some processes have exited."""
+        for process in chain(*self.copies.values()):
+            process.kill()
+
+        def attempt() -> bool:
+            command = [*COMMAND, "recover"]
+            done = subprocess.run(command, env=self.env, capture_output=True, text=True)
+            if done.returncode and "an ingest worker is running" not in done.stderr:
+                raise RuntimeError(f"recover failed: {done.stdout}{done.stderr[-3000:]}")
+            logger.info("%s", done.stdout.strip() or "Kafka has yet to notice")
+            return not done.returncode
+
+        eventually(attempt, _READY_S, every_s=2)
+        for role, processes in self.copies.items():
+            for process in list(processes):
+                self.replace(role, process)
 
     def replace_crashed(self) -> None:
         for role, processes in self.copies.items():

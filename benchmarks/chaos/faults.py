@@ -1,6 +1,7 @@
 """The faults. Each returns once it is over, though a replacement process may still be starting."""
 
 import random
+import shutil
 import signal
 import subprocess
 import time
@@ -84,6 +85,15 @@ def _kill_mid_batch(cluster: Cluster, stack: Stack, rng: random.Random) -> None:
     stack.start("milvus")
 
 
+def _lose_milvus(cluster: Cluster, stack: Stack, rng: random.Random) -> None:
+    """It comes back empty, and the processes run against that for longer than a checkpoint."""
+    stack.kill("milvus")
+    shutil.rmtree(stack.state / "milvus")
+    stack.start("milvus")
+    time.sleep(rng.uniform(11, 15))
+    cluster.recover()
+
+
 def _freeze(then: str) -> Fault:
     """With rows in hand. It stores them once others have had time to forget and erase them."""
 
@@ -138,6 +148,7 @@ _WORKERS = ("ingest", "refine", "tiering", "dreaming")
 
 FAULTS: dict[str, Fault] = {
     "kill-mid-batch": _kill_mid_batch,
+    "lose-milvus": _lose_milvus,
     "freeze-writer": _freeze("go on"),
     "freeze-writer-then-die": _freeze("die"),
     "kill-leader": _fail_over(Stack.kill, Stack.start),

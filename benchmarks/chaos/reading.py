@@ -1,6 +1,5 @@
 """Read whole scopes back through the API, and check them."""
 
-import math
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -28,18 +27,6 @@ def drain(client: Client, scopes: Iterable[Expected]) -> None:
             if stats.hot + stats.cold != stored:
                 stored, deadline = stats.hot + stats.cold, time.monotonic() + _STUCK_S
         time.sleep(0.5)
-
-
-def await_vectors(client: Client, stuck_s: float = _STUCK_S) -> list[Violation]:
-    """Every memory gets deep vectors, however long that takes, unless refining stops."""
-    least, deadline = math.inf, math.inf
-    while unrefined := client.stats().unrefined:
-        if unrefined < least:
-            least, deadline = unrefined, time.monotonic() + stuck_s
-        elif time.monotonic() > deadline:
-            return [Violation("unrefined", "all scopes", f"{unrefined} memories")]
-        time.sleep(0.5)
-    return []
 
 
 def check(client: Client, expected: Expected, written: Expected) -> list[Violation]:

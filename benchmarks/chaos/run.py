@@ -6,7 +6,7 @@ import os
 import random
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -152,8 +152,6 @@ def _check(
             for scope in scopes:
                 violations += reading.check(client, scope.expected, scope.notes)
     with Client(api.url) as client:
-        logger.info("awaiting %d deep vectors", client.stats().unrefined)
-        violations += reading.await_vectors(client)
         logger.info("reading Milvus and the bucket")
         violations += _check_stores(client, cluster.env, scopes, plan.erasure_s)
         stats = client.stats()
@@ -179,12 +177,15 @@ def _check_stores(
     with closing(Milvus(env["MEMSTREAM_MILVUS"])) as milvus:
         rows = Table(milvus, f"{env['MEMSTREAM_MILVUS_PREFIX']}_rows")
 
-        def look(scope: ScopeLoad) -> list[Violation]:
-            notes = client.stats(scope.notes.scope).notes
-            return stores.check(rows, bucket, notes, scope.expected, scope.notes)
+        def look() -> Iterator[tuple[ScopeLoad, list[Violation]]]:
+            archive = stores.archived(bucket)
+            for scope in scopes:
+                notes = client.stats(scope.notes.scope).notes
+                if found := stores.check(rows, bucket, archive, notes, scope.expected, scope.notes):
+                    yield scope, found
 
         deadline = time.monotonic() + patience_s
-        while left := [(scope, found) for scope in scopes if (found := look(scope))]:
+        while left := list(look()):
             if len(left) < len(scopes):
                 scopes, deadline = [scope for scope, _ in left], time.monotonic() + patience_s
             if time.monotonic() >= deadline:

@@ -2,7 +2,7 @@ import random
 from types import SimpleNamespace
 
 import pytest
-from benchmarks.chaos import reading, stores
+from benchmarks.chaos import stores
 from benchmarks.chaos.checker import Expected
 from benchmarks.chaos.faults import FAULTS, schedule
 
@@ -63,16 +63,13 @@ def test_a_dreamt_note_must_rest_on_what_is_still_there(expected, notes, kinds):
     assert [violation.kind for violation in expected.compare_dreamt(found)] == kinds
 
 
-def test_vectors_that_never_come_are_reported():
-    stuck = SimpleNamespace(stats=lambda: SimpleNamespace(unrefined=3))
-    assert [violation.kind for violation in reading.await_vectors(stuck, 0)] == ["unrefined"]
-
-
-async def test_text_left_in_either_store_and_a_wrong_count_are_found(bench):
+async def test_text_left_in_any_store_and_a_wrong_count_are_found(bench):
     expected = Expected(bench.scope.name)
 
     def found(notes=0):
-        return [each.detail for each in stores.check(bench.hot.rows, bench.bucket, notes, expected)]
+        archived = stores.archived(bench.bucket)
+        violations = stores.check(bench.hot.rows, bench.bucket, archived, notes, expected)
+        return [each.detail for each in violations]
 
     async def write(name):
         expected.wrote(text := f"{name} v1 kiln")
@@ -82,12 +79,12 @@ async def test_text_left_in_either_store_and_a_wrong_count_are_found(bench):
     await write("m2")
     await bench.tier(after_days=40)
     await write("m3")
-    await bench.settle()
+    await bench.trim()
     assert found() == []
     assert found(notes=1) == ["stats say 1 notes, and Milvus holds 0"]
 
     expected.forgot(["m1", "m3"])
-    assert found() == ["m3 v1 in Milvus", "m1 v1 in the bucket"]
+    assert found() == ["m3 v1 in Milvus", "m1 v1 in the bucket", "m3 v1 in the archive"]
     await bench.forget(ids=["m1", "m3"])
     await bench.tier()
     assert found() == []
