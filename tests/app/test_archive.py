@@ -10,6 +10,7 @@ import pytest
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.domain import identity
 from memstream_workers.domain.records import Feedback, NoteEdit, Revise, SetSwitches, Write
+from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.scopes.archive import journal, merging
 from memstream_workers.stores.cold.archive import Draft
 from support.bench import Crash
@@ -135,6 +136,18 @@ async def test_any_history_comes_back(site, seed, monkeypatch):
     before = await held(site)
     assert (await site.rebuild()).losses == []
     assert await held(site) == before
+    await site.halt()
+
+
+async def test_a_worker_that_froze_in_its_first_batch_trims_only_what_is_archived(site):
+    await site.start()
+    frozen = Ingest(site.log, site.store, site.parts.rules).assign()
+    frozen.journal.begin_at(await site.log.ends())
+    await site.send({"id": "a", "text": "Applied by the worker that took over."})
+    await site.settle()
+    await frozen.checkpoint(site.parts.archiver)
+    assert (await site.rebuild()).replayed == 0
+    assert (await site.texts()).keys() == {"a"}
     await site.halt()
 
 

@@ -50,6 +50,10 @@ class Journal:
     def is_due(self) -> bool:
         return self._chars >= _DUE_CHARS
 
+    def begin_at(self, offsets: Offsets) -> None:
+        """It is not to be trusted for the records below these."""
+        self.first |= {p: max(at, self.first.get(p, 0)) for p, at in offsets.items()}
+
     def add(
         self, written: list[Row], deleted: list[str], scope_metas: Mapping[str, ScopeMetadata]
     ) -> None:

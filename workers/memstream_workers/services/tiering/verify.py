@@ -4,6 +4,8 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from more_itertools import chunked
+
 from memstream.lifecycle import Problem, VerifyResult
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.records import Tidy
@@ -15,11 +17,27 @@ from memstream_workers.services.tiering.archive_check import ArchiveCheck
 from memstream_workers.services.tiering.leftovers import find_leftovers, stranded
 from memstream_workers.stores.cold.segments import Damaged, TooNew, path
 
+_SCOPES_AT_ONCE = 5000
+
 
 async def verify_scopes(
     scopes: Scopes, log: Submits, archiver: Archiver, wanted: Sequence[Scope], *, abandon: bool
 ) -> VerifyResult:
     """Raises Unavailable if Milvus or the bucket does not answer: that says nothing of damage."""
+    problems: list[Problem] = []
+    segments = 0
+    # Neighbours by key share objects of the archive.
+    for some in chunked(sorted(wanted, key=lambda scope: scope.key), _SCOPES_AT_ONCE):
+        count, found = await _verify(scopes, log, archiver, some, abandon)
+        segments += count
+        problems += found
+    ok = all(problem.kind in ("orphan", "archive") or problem.abandoned for problem in problems)
+    return VerifyResult(ok=ok, scopes=len(wanted), segments=segments, problems=problems)
+
+
+async def _verify(
+    scopes: Scopes, log: Submits, archiver: Archiver, wanted: Sequence[Scope], abandon: bool
+) -> tuple[int, list[Problem]]:
     problems: list[Problem] = []
     segments = 0
     archive = ArchiveCheck(archiver, wanted)
@@ -39,9 +57,7 @@ async def verify_scopes(
                 found[name].abandoned = name not in listed
         segments += count
         problems += found.values()
-    problems += await archive.mend()
-    ok = all(problem.kind in ("orphan", "archive") or problem.abandoned for problem in problems)
-    return VerifyResult(ok=ok, scopes=len(wanted), segments=segments, problems=problems)
+    return segments, problems + await archive.mend()
 
 
 def _names(state: ScopeState) -> set[str]:
