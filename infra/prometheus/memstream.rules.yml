@@ -49,6 +49,14 @@ groups:
           summary: "Unread records in {{ $labels.source }} have used over half of its retention."
           runbook: docs/operate/runbook.md#memstreambacklognearretention
 
+      - alert: MemstreamArchiveStalled
+        expr: max(memstream_unarchived_age_seconds) > 900
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "A record has waited {{ $value | humanizeDuration }} to be archived and trimmed."
+          runbook: docs/operate/runbook.md#memstreamarchivestalled
+
       - alert: MemstreamDeadLetters
         # A series starts with its first dead letter, which `increase` cannot see.
         expr: |
