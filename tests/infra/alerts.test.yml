@@ -23,6 +23,21 @@ tests:
               runbook: docs/operate/runbook.md#memstreamindexstale
       - {eval_time: 12m, alertname: MemstreamIndexStale, exp_alerts: []}
 
+  - name: a record that the archive lacks for a quarter of an hour
+    interval: 1m
+    input_series:
+      - series: 'memstream_unarchived_age_seconds{instance="api-1"}'
+        values: 0+60x20
+    alert_rule_test:
+      - {eval_time: 15m, alertname: MemstreamArchiveStalled, exp_alerts: []}
+      - eval_time: 20m
+        alertname: MemstreamArchiveStalled
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: A record has waited 20m 0s to be archived and trimmed.
+              runbook: docs/operate/runbook.md#memstreamarchivestalled
+
   - name: lag alerts while it grows, and not while it drains or is small
     interval: 1m
     input_series:
