@@ -1,3 +1,3 @@
-from support.site import site
+from support.rig import rig
 
-__all__ = ["site"]
+__all__ = ["rig"]

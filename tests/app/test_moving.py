@@ -33,22 +33,22 @@ async def run_recover(new_log=False):
     return await asyncio.to_thread(recover, load_settings(), lambda _: None, **options)
 
 
-async def test_from_embedded_to_a_cluster_and_on_to_another_milvus(site, stack, monkeypatch):
-    await site.start()
-    await site.send(*each_scope("a", "Cold."))
-    await site.settle()
-    site.clock.now += 31 * 86400
-    await site.parts.tiering.run_pass(SCOPES)
-    await site.checkpoint()
-    await site.send(*each_scope("b", "Only in the log."))
-    await site.halt()
-    await site.recover()
+async def test_from_embedded_to_a_cluster_and_on_to_another_milvus(rig, stack, monkeypatch):
+    await rig.start()
+    await rig.send(*each_scope("a", "Cold."))
+    await rig.settle()
+    rig.clock.now += 31 * 86400
+    await rig.parts.tiering.run_pass(SCOPES)
+    await rig.checkpoint()
+    await rig.send(*each_scope("b", "Only in the log."))
+    await rig.halt()
+    await rig.recover()
 
-    env = stack.env() | {"MEMSTREAM_MODEL": "none", "MEMSTREAM_DATA": str(site.folder / "unused")}
+    env = stack.env() | {"MEMSTREAM_MODEL": "none", "MEMSTREAM_DATA": str(rig.folder / "unused")}
     monkeypatch.undo()  # MinIO refuses a wrong clock.
     monkeypatch.setattr("memstream_workers.app.recovering.configure_logging", lambda *_: None)
     with patch.dict(os.environ, env):
-        bucket, cold = open_cold(load_settings()), site.folder / "cold"
+        bucket, cold = open_cold(load_settings()), rig.folder / "cold"
         for path in filter(os.path.isfile, cold.rglob("*")):
             bucket.put(str(path.relative_to(cold)), path.read_bytes())
         with pytest.raises(SetupError, match="--new-log"):

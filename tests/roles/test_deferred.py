@@ -90,7 +90,7 @@ async def test_a_neighbours_erasure_waits_for_the_log_behind_a_held_record(bench
     request = wire.ForgetRequest(scope=small.name, ids=["passing"])
     await forget(bench.parts.services.recall, Caller(), request)
     await bench.parts.submitter.caught_up_with(small)
-    with pytest.raises(Unavailable, match="has not heard all"):
+    with pytest.raises(Unavailable, match="has yet to apply all"):
         await bench.parts.tiering.run_pass([small])
     assert not (await bench.parts.services.erasures.of(small)).complete
     gate.set()

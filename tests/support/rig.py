@@ -15,7 +15,7 @@ from memstream_workers.scopes.store_identity import join
 from support.bench import MODEL, Bench
 
 
-class Site(Bench):
+class Rig(Bench):
     joins = True
 
     def lose_milvus(self):
@@ -81,9 +81,9 @@ class Site(Bench):
 
 
 @pytest.fixture
-def site(lite, tmp_path, clock, scope, monkeypatch):
-    site = Site(lite[0], tmp_path, clock, scope)
-    site.lose_milvus()
-    monkeypatch.setattr("support.bench.open_log", site.opener)
-    yield site
-    site.milvus.close()
+def rig(lite, tmp_path, clock, scope, monkeypatch):
+    rig = Rig(lite[0], tmp_path, clock, scope)
+    rig.lose_milvus()
+    monkeypatch.setattr("support.bench.open_log", rig.opener)
+    yield rig
+    rig.milvus.close()
