@@ -57,8 +57,8 @@ class Assignment:
         await self.deferred.make_room()
         if not entries:
             return self.deferred.held
-        for entry in entries:
-            self.journal.first.setdefault(entry.partition, entry.end - 1)
+        firsts = {entry.partition: entry.end - 1 for entry in reversed(entries)}
+        self.journal.begin_at({p: firsts[p] for p in firsts.keys() - self.through.keys()})
         batch, letters = _decode(entries, self._log.partitions)
         # A record that nobody can read must be kept somewhere before its offset is passed.
         await self._bury(letters)
@@ -115,6 +115,8 @@ class Assignment:
         # After a rewind, the acks run ahead.
         trusted = starts if self._writer.may_lose_writes else acked
         below = {p: min(applied.get(p, trusted[p]), acked[p]) for p in self._log.consuming()}
+        # If this worker froze in its first batch, the acks are those of the one that took over.
+        self.journal.begin_at({p: below[p] for p in below.keys() - applied.keys()})
         if not self.deferred.stopped.is_set():
             await (archiver.copy if below == self._trimmed else archiver.trim)(below, self.journal)
             self._trimmed = below
