@@ -223,9 +223,7 @@ async def test_a_damaged_object_is_mended_from_milvus_or_else_named(rig, harm):
     await rig.halt()
 
 
-async def test_objects_follow_time_and_what_is_live_and_erasure_rewrites_one_leaf(
-    rig, monkeypatch
-):
+async def test_objects_follow_time_and_what_is_live_and_erasure_rewrites_one_leaf(rig, monkeypatch):
     monkeypatch.setattr(merging, "LEAF_BYTES", 15_000)
     await rig.start()
     archive = rig.parts.archiver.archive

@@ -55,8 +55,8 @@ async def test_a_forget_reaches_a_segment_that_was_unreadable(bench):
     bench.bucket.away = True
     with pytest.raises(Unavailable, match="unfinished"):
         await bench.forget(metadata={"tags": "work"})
-    await bench.trim()
     bench.bucket.away = False
+    await bench.trim()
     await bench.tier()
     assert set(await bench.texts()) == {"c", "d"}
 
