@@ -141,6 +141,7 @@ async def test_any_history_comes_back(rig, seed, monkeypatch):
 
 async def test_a_worker_that_froze_in_its_first_batch_trims_only_what_is_archived(rig):
     await rig.start()
+    rig.milvus.may_lose_writes = False
     frozen = Ingest(rig.log, rig.store, rig.parts.rules).assign()
     frozen.journal.begin_at(await rig.log.ends())
     await rig.send({"id": "a", "text": "Applied by the worker that took over."})
