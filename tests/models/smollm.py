@@ -1,31 +1,18 @@
 """llama.cpp serving SmolLM2. It enforces a JSON schema, as `transformers serve` does not."""
 
 import json
-import os
-import shutil
-import subprocess
-import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import gguf
-import httpx
 import numpy as np
 import safetensors
 from huggingface_hub import snapshot_download
 
-from support.deployment import eventually, free_port
+from models import llamacpp
+from support.deployment import free_port
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def _server_program():
-    if found := shutil.which("llama-server"):
-        return found
-    sys.path.append(str(Path(__file__).resolve().parents[2] / "infra"))
-    from local_stack import install
-
-    return install.conda("llama.cpp") / "bin" / "llama-server"
 
 
 def _convert(source, target):
@@ -64,36 +51,16 @@ def _convert(source, target):
             values = halves.swapaxes(1, 2).reshape(values.shape)
         # Left as float32: conda-forge's build has no fast path for anything smaller.
         writer.add_tensor(names.get_name(name, try_suffixes=(".weight",)), values)
-    writer.write_header_to_file()
-    writer.write_kv_data_to_file()
-    writer.write_tensors_to_file()
-    writer.close()
+    llamacpp.finish(writer)
 
 
 @contextmanager
 def serve(folder):
     """Yields the base URL."""
     source = snapshot_download(MODEL, allow_patterns=["*.json", "merges.txt", "model.safetensors"])
-    _convert(Path(source), folder / "model.gguf")
-    port = free_port()
-    command = [_server_program(), "-m", folder / "model.gguf", "--alias", MODEL, "-c", "2048"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--threads", "1", "--parallel", "1"]
-    # Spare threads spin while they wait, which is ruinous on a busy machine.
-    env = os.environ | {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "MKL", "OPENBLAS")}
-    with (folder / "server.log").open("wb") as log:
-        server = subprocess.Popen(command, stdout=log, stderr=log, env=env)
-
-    def ready():
-        assert server.poll() is None, (folder / "server.log").read_text()[-2000:]
-        try:
-            return httpx.get(f"http://127.0.0.1:{port}/health").status_code == 200
-        except httpx.TransportError:
-            return False
-
+    _convert(Path(source), file := folder / "model.gguf")
     try:
-        eventually(ready, every_s=0.2)
-        yield f"http://127.0.0.1:{port}/v1"
+        with llamacpp.serve(file, free_port(), "--alias", MODEL, "-c", "2048") as url:
+            yield url
     finally:
-        server.kill()
-        server.wait()
-        (folder / "model.gguf").unlink()
+        file.unlink()

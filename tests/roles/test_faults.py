@@ -143,7 +143,7 @@ async def test_a_scope_that_fails_refine_holds_up_no_other(bench, monkeypatch):
     embed = lambda contents: [np.ones((1, 8), np.float32) for _ in contents]  # noqa: E731
     monkeypatch.setattr(bench.model, "embed_memories", embed, raising=False)
     fail_when(monkeypatch, Store, "read", lambda _, scope, *__: scope == bench.scope)
-    await bench.send({"id": "a", "text": "One."})
+    await bench.send({"id": "a", "text": "One."}, revive=False)
     async with running(bench.parts.run_refine()):
         await eventually(lambda: set_aside("refine") > before, 30)
         await send_to(bench, other, wait="searchable")

@@ -6,7 +6,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 
 from memstream_workers.domain.packing import unpack
 from memstream_workers.models.deep import load_deep_model
-from memstream_workers.roles.refine import Refiner
+from memstream_workers.roles.refine.worker import Refiner
 
 TEXTS = {"kiln": "the kiln was relined", "fuse": "spare fuse in bin", "dock": "deliveries at dock"}
 

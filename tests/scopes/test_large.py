@@ -7,7 +7,6 @@ import threading
 import time
 from dataclasses import replace
 from itertools import pairwise
-from types import SimpleNamespace
 from unittest import mock
 
 import pytest
@@ -27,7 +26,7 @@ from memstream_workers.services.tiering import indexing
 from memstream_workers.services.write.forgetting import forget
 from memstream_workers.stores.cold import segment_index, segments
 from memstream_workers.text.terms import query_terms
-from support.bench import DAY
+from support.bench import DAY, UNRECORDED
 from support.decoding import files_holding
 
 WORDS = re.findall(
@@ -119,7 +118,7 @@ def spied(monkeypatch):
 async def every_answer(bench):
     """Of each read route, whole but for the tier and for what follows from the time."""
     await bench.settle()
-    recall = replace(bench.parts.services.recall, touches=SimpleNamespace(note=lambda _: None))
+    recall = replace(bench.parts.services.recall, touches=UNRECORDED)
     caller, clock = Caller(), bench.clock.now
     scope = {"scope": bench.scope.name}
     asked = scope | {"now": "2026-02-02T00:00:00Z"}

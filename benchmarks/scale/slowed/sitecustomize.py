@@ -13,7 +13,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from memstream_workers.domain import records
 from memstream_workers.roles.ingest.assignment import Assignment
-from memstream_workers.roles.refine import Refiner
+from memstream_workers.roles.refine.embedders import OnThreads
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.services.tiering.passes import Tiering
 from memstream_workers.stores.log.base import NO_OP
@@ -49,7 +49,7 @@ async def _apply(self, entries, apply=Assignment.apply):
     return await apply(self, entries)
 
 
-def _embed(self, contents, embed=Refiner._embed):
+def _embed(self, contents, embed=OnThreads._embed):
     _sink("refine", [content.id for content in contents if not content.id.startswith("note-")])
     return embed(self, contents)
 
@@ -69,6 +69,6 @@ async def _read(self, scope, snapshot, taken, last, read=Dreamer._read):
 
 Intake.handle = _handle
 Assignment.apply = _apply
-Refiner._embed = _embed
+OnThreads._embed = _embed
 Tiering._add_segment = _add_segment
 Dreamer._read = _read

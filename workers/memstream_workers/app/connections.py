@@ -11,7 +11,6 @@ from filelock import FileLock, Timeout
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.app.settings import Settings
 from memstream_workers.domain.log import Mark
-from memstream_workers.models.deep import model_id
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import compare_marks
 from memstream_workers.stores.cold.buckets import Bucket, open_bucket
@@ -46,7 +45,7 @@ def open_cold(settings: Settings) -> Bucket:
 
 def open_store(settings: Settings, milvus_uri: str, *, recovering: bool = False) -> Store:
     """Blocks, and raises Unavailable."""
-    model = None if settings.model.lower() == "none" else model_id(settings.model)
+    model = settings.deep_model_id()
     bucket = open_cold(settings)
     bucket.keep_private()
     milvus = connect_milvus(settings, milvus_uri, alone=embedded_folder(settings) is not None)

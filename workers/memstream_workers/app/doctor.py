@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
@@ -23,8 +24,9 @@ from memstream_workers.app.connections import (
     stored_mark,
 )
 from memstream_workers.app.settings import Settings
-from memstream_workers.app.wiring import note_encoder_of
+from memstream_workers.app.wiring import endpoint_model_of, note_encoder_of
 from memstream_workers.models.deep import load_deep_model
+from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.note_model import NoteModel
 from memstream_workers.scopes.store_identity import compare_marks
 from memstream_workers.stores.cold.buckets import open_bucket
@@ -184,6 +186,9 @@ def _model(settings: Settings) -> Results:
     if settings.model.lower() == "none":
         yield "ok", "the deep lane is off"
         return
+    if endpoint := endpoint_model_of(settings, open_cold(settings)):
+        yield asyncio.run(_embedding_endpoint(endpoint, settings))
+        return
     try:
         dimensions = len(load_deep_model(settings.model).embed_query("doctor"))
     except Unavailable as error:
@@ -191,6 +196,26 @@ def _model(settings: Settings) -> Results:
         yield "warning", f"{error}. Until it loads, search runs on quick vectors. {fix}"
     else:
         yield "ok", f"{settings.model} gives vectors of {dimensions} dimensions"
+
+
+async def _embedding_endpoint(model: EndpointModel, settings: Settings) -> tuple[Severity, str]:
+    try:
+        async with asyncio.timeout(2 * _TIMEOUT_S):
+            await model.check()  # The endpoint may have to load its model first.
+            began = time.monotonic()
+            dimensions = len(await model.check())
+    except TimeoutError:
+        return "error", "the embedding endpoint does not answer: check MEMSTREAM_EMBEDDINGS_URL"
+    finally:
+        await model.close()
+    took_s = time.monotonic() - began
+    gives = f"the endpoint gives vectors of {dimensions} dimensions, in {1000 * took_s:,.0f} ms"
+    if took_s > settings.embeddings_query_timeout.total_seconds():
+        return (
+            "warning",
+            f"{gives}, too late for searches: raise MEMSTREAM_EMBEDDINGS_QUERY_TIMEOUT",
+        )
+    return "ok", gives
 
 
 def _notes(settings: Settings) -> Results:

@@ -13,10 +13,12 @@ from memstream_workers.app.settings import Settings
 from memstream_workers.app.settings.dreaming import DreamingSettings
 from memstream_workers.apply.edit import ApplyRules
 from memstream_workers.domain.policy import Policy
+from memstream_workers.domain.priority import is_behind
 from memstream_workers.extraction.backend import Backend
 from memstream_workers.extraction.wishes import has_wish
 from memstream_workers.models.chat import Chat, Endpoint
 from memstream_workers.models.default import DefaultBackend
+from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.encoder import MULTILINGUAL
 from memstream_workers.models.llm import LanguageModel
 from memstream_workers.models.loader import ModelLoader
@@ -24,7 +26,7 @@ from memstream_workers.models.readers import Readers
 from memstream_workers.roles import tiering
 from memstream_workers.roles.dreaming import DreamingWorker, Schedule
 from memstream_workers.roles.ingest.worker import Ingest
-from memstream_workers.roles.refine import Refiner
+from memstream_workers.roles.refine.worker import Refiner
 from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
@@ -53,6 +55,8 @@ from memstream_workers.services.tiering.sweeping import Sweeper
 from memstream_workers.services.write.pacing import Pacing
 from memstream_workers.services.write.touches import Touches
 from memstream_workers.services.write.writing import Writing
+from memstream_workers.stores.cold.buckets import Bucket
+from memstream_workers.stores.cold.fingerprint import StoredFingerprint
 from memstream_workers.stores.hot.lite.process import LiteProcess
 from memstream_workers.stores.log.base import Log
 from memstream_workers.stores.log.kafka.mapping import letter_fields, read_letter, registry_of
@@ -74,7 +78,8 @@ class Parts:
         self.directory = Directory(store.hot, self.feed, log)
         self.headers = ScopeCache(store, self.feed, _HEADER_CACHE_BYTES)
         """Scopes without their texts, for background work."""
-        self.model = ModelLoader(settings.model, store.hot.model)
+        endpoint = endpoint_model_of(settings, store.cold.bucket)
+        self.model = ModelLoader(settings.model, store.hot.model, endpoint)
         self.readers = Readers(note_encoder_of(settings))
         self.rules = rules_of(settings, store.hot.model)
         self.archiver = Archiver(log, store)
@@ -102,7 +107,8 @@ class Parts:
     def services(self) -> Services:
         settings, submitter, headers = self.settings, self.submitter, self.headers
         indexes = IndexCache(self.store, self.feed, settings.cache_bytes)
-        touches = Touches(self.log, self.rules.policy.touch_every_s)
+        behind = partial(is_behind, self.model.id, settings.dream_quiet.total_seconds())
+        touches = Touches(self.log, self.rules.policy.touch_every_s, behind)
         read = partial(read_letter, settings.sources, registry=registry_of(settings))
         activity = Activity(time.time())
         forgotten = ForgottenLetters(headers, partial(letter_fields, settings.sources))
@@ -146,8 +152,10 @@ class Parts:
             await asyncio.sleep(0.1)
         # Joining only now leaves the partitions to the copies that have a model.
         if (model := self.model.loaded) is not None:
-            owns, threads = await self.log.join("refine"), self.settings.refine_threads
-            await Refiner(self.headers, self.directory, self.submitter, model, owns, threads).run()
+            owns, settings = await self.log.join("refine"), self.settings
+            remote = settings.embeddings_url is not None
+            at_once = settings.embeddings_concurrency if remote else settings.refine_threads
+            await Refiner(self.headers, self.directory, self.submitter, model, owns, at_once).run()
 
     async def run_tiering(self) -> None:
         owns, every_s = await self.log.join("tiering"), self.settings.tier_every.total_seconds()
@@ -173,6 +181,11 @@ def rules_of(settings: Settings, model: str | None) -> ApplyRules:
 
 def schedule_of(settings: DreamingSettings) -> Schedule:
     return Schedule(settings.dream_every.total_seconds(), settings.dream_quiet.total_seconds())
+
+
+def endpoint_model_of(settings: Settings, bucket: Bucket) -> EndpointModel | None:
+    endpoint = settings.embedding_endpoint
+    return EndpointModel(endpoint, StoredFingerprint(bucket, endpoint.id)) if endpoint else None
 
 
 def note_encoder_of(settings: Settings) -> str | None:

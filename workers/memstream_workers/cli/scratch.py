@@ -16,7 +16,9 @@ import httpx
 from memstream import Client
 from memstream.errors import SetupError, Unavailable
 
-_KEPT = ("MEMSTREAM_MODEL", "MEMSTREAM_NOTE_ENCODER", "MEMSTREAM_RERANK", "MEMSTREAM_LLM")
+_KEPT = tuple(
+    f"MEMSTREAM_{name}" for name in ("MODEL", "EMBEDDINGS", "NOTE_ENCODER", "RERANK", "LLM")
+)
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,8 @@ def scratch_server(data: Path | None = None, /, **settings: str) -> Iterator[Scr
     }
     settings = {"log_level": "warning", **settings}
     env |= {f"MEMSTREAM_{name.upper()}": value for name, value in settings.items()}
-    _download(env.get("MEMSTREAM_MODEL"))
+    if not env.get("MEMSTREAM_EMBEDDINGS_URL"):
+        _download(env.get("MEMSTREAM_MODEL"))
     with tempfile.TemporaryDirectory(prefix="memstream-") as folder:
         command = [
             sys.executable,

@@ -249,7 +249,8 @@ class History:
         """The latest of the few later memories that speak of the same matter."""
         pool, calibrated = self._pool, self._work.query.calibrated
         memory = pool.memory(at)
-        if memory.deep is not None:
+        # Without a deep query, the model's calibration may not be known either.
+        if memory.deep is not None and self._work.query.deep is not None:
             cosines = pool.best_chunk(vectors.cosines(pool, "deep", memory.deep[0]))
             cosines = calibrated("deep", cosines) * vectors.refined(pool, memory.deep[0])
         else:

@@ -6,6 +6,7 @@ import numpy as np
 
 from memstream_workers.domain.memory import Content
 from memstream_workers.models.deep import DEFAULT_MODEL, DeepModel, model_id
+from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.ranking.calibration import DEFAULT, Calibration
 
 
@@ -21,6 +22,12 @@ def measure(model: DeepModel) -> Calibration:
     stored = model.embed_memories([Content("", text) for text in memories])
     asked = [model.embed_query(text) for text in messages]
     return Calibration.of(np.stack(asked), np.stack([chunks[0] for chunks in stored]))
+
+
+async def measure_endpoint(model: EndpointModel) -> Calibration:
+    messages, memories = zip(*pairs(), strict=True)
+    asked = await model.embed_fixed(messages, query=True)
+    return Calibration.of(asked, await model.embed_fixed(memories, query=False))
 
 
 def calibration_of(model: DeepModel) -> Calibration:

@@ -32,6 +32,15 @@ _MAX_QUERY_CHARS = 4000
 _HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*(@[0-9a-f]{40})?", re.ASCII)
 
 
+def passages_of(content: Content) -> list[str]:
+    """What a model is shown of a memory: a text for each chunk."""
+    return [readable(content, part) for part in chunk_texts(content.text)]
+
+
+def query_of(text: str) -> str:
+    return text[:_MAX_QUERY_CHARS].encode(errors="replace").decode()
+
+
 class DeepModel(ABC):
     """Thread-safe. Every method blocks while the model runs."""
 
@@ -43,13 +52,12 @@ class DeepModel(ABC):
         """For each memory, one unit row per chunk of its text, and at least one."""
         if not contents:
             return []
-        chunked = [[readable(c, part) for part in chunk_texts(c.text)] for c in contents]
+        chunked = list(map(passages_of, contents))
         rows = unit_rows(self._encode([text for texts in chunked for text in texts], query=False))
         return np.split(rows, np.cumsum([len(texts) for texts in chunked])[:-1])
 
     def embed_query(self, text: str) -> Vectors:
-        text = text[:_MAX_QUERY_CHARS].encode(errors="replace").decode()
-        vector: Vectors = unit_rows(self._encode([text], query=True))[0]
+        vector: Vectors = unit_rows(self._encode([query_of(text)], query=True))[0]
         return vector
 
     @abstractmethod

@@ -51,7 +51,9 @@ class Remote:
 
     def check_pause(self, patience_s: float) -> None:
         if (left_s := self.pause_s) > patience_s:
-            raise RateLimited(f"{self._advice.endpoint} has asked for a pause of {left_s:.0f} s")
+            error = RateLimited(f"{self._advice.endpoint} has asked for a pause of {left_s:.0f} s")
+            error.retry_after_s = left_s
+            raise error
 
     async def post(self, path: str, body: dict[str, Any], max_mib: int) -> bytes:
         """The reply, of at most `max_mib`. Raises ModelFailed."""
@@ -105,5 +107,5 @@ def retrying(kind: type[Transient], attempts: int) -> tenacity.AsyncRetrying:
 def _back_off_s(state: tenacity.RetryCallState) -> float:
     error = state.outcome.exception() if state.outcome else None
     if isinstance(error, Transient) and error.retry_after_s is not None:
-        return 0  # `post` waits for that long.
+        return 0  # `post` sees to the pause.
     return tenacity.wait_random_exponential(multiplier=0.5, max=8)(state)

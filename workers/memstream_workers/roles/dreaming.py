@@ -10,10 +10,12 @@ from memstream_workers.domain.categories import WHOLE_TENANT
 from memstream_workers.domain.documents import Checkpoint
 from memstream_workers.domain.due import undreamt
 from memstream_workers.domain.identity import Scope
+from memstream_workers.domain.priority import Priority, priority_of
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.due_queue import DueQueue
+from memstream_workers.scopes.fair_queue import FairQueue
 from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.stores.hot.selections import to_dream
@@ -24,10 +26,8 @@ from memstream_workers.support.retry import until_available
 
 _LOOK_EVERY_S = 0.5
 _PREPARE_EVERY_S = 60
-_SCOPES_A_ROUND = 1000
 
 Need = Literal["now", "due", "if a session is quiet"]
-_ORDER: tuple[Need, ...] = ("now", "due", "if a session is quiet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,6 +68,7 @@ class DreamingWorker:
         self._resting = RestingScopes("dreaming")
         self._looked: dict[Scope, float] = {}
         self._due_queue = DueQueue(directory, owns, to_dream(provisional=False), self._when)
+        self._queue = FairQueue()
         self._prepared = False
         """Whether the note model has loaded, so that what the fallback read is due again."""
         self._prepare_at = 0.0
@@ -100,27 +101,24 @@ class DreamingWorker:
 
     async def _round(self) -> None:
         """One batch of each due scope, cut short so that an urgent one never waits for long."""
-        due = await self._due()
+        await self._enqueue()
         look_again = time.monotonic() + 4 * _LOOK_EVERY_S
-        for scope, why in due:
-            await self._dream(scope, why)
-            if time.monotonic() > look_again:
-                break
+        while self._queue and time.monotonic() <= look_again:
+            scope, now = self._queue.pop(), time.time()
+            scope_meta = self._due_queue.get(scope.key)
+            if scope_meta and self._due_queue.is_due(scope.key, now):
+                await self._dream(scope, need(scope_meta, self._schedule, now) or "due")
         if not self._resting.keys():
             metrics.LAST_SUCCESS.labels("dreaming").set_to_current_time()
 
-    async def _due(self) -> list[tuple[Scope, Need]]:
+    async def _enqueue(self) -> None:
         if not self._prepared:
             await self._prepare()
         now, due_queue = time.time(), self._due_queue
-        resting = self._resting.keys()
-        found: list[tuple[int, float, Scope, Need]] = []
-        for scope_meta in await due_queue.due(now, _SCOPES_A_ROUND, resting | self._busy(now)):
-            scope, why = scope_meta.owner, need(scope_meta, self._schedule, now) or "due"
-            found.append((_ORDER.index(why), self._looked.get(scope, 0), scope, why))
-        found.sort(key=lambda entry: entry[:2])
+        for scope_meta in await due_queue.due(now, skip=self._resting.keys() | self._busy(now)):
+            is_urgent = due_queue.is_due((scope := scope_meta.owner).key, 0)
+            self._queue.put(scope, Priority.URGENT if is_urgent else priority_of(scope_meta, now))
         self._looked = {s: at for s, at in self._looked.items() if due_queue.is_due(s.key, now)}
-        return [(scope, why) for _, _, scope, why in found]
 
     def _busy(self, now: float) -> set[str]:
         """Those that were just found to have no quiet session, and must not crowd out the rest."""

@@ -122,7 +122,10 @@ class View:
     def __init__(self, store: Store, scope: Scope, scope_meta: ScopeMetadata | None) -> None:
         self._store = store
         self.position = scope_meta.position if scope_meta else 0
-        self.state = store.load(scope) if scope_meta else ScopeState(scope)
+        self.state = state = store.load(scope) if scope_meta else ScopeState(scope)
+        # Later rows join at the end, so that is where refine finds the newest.
+        by_age = sorted(state.unrefined, key=lambda key: state.memories[key].header.version)
+        state.unrefined = dict.fromkeys(by_age)
 
     @property
     def nbytes(self) -> int:

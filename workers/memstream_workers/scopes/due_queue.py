@@ -1,13 +1,11 @@
 """The due queue: the scopes for which one copy of a role has work, and when each is due."""
 
-import heapq
 import math
 import time
 from collections.abc import Callable, Container
 from operator import itemgetter
 
 from memstream_workers.domain.due import is_named
-from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.scopes.directory import Directory
@@ -35,7 +33,7 @@ class DueQueue:
         owns: Owns,
         where: Where,
         when: Callable[[ScopeMetadata], float | None],
-        notify: Callable[[Scope], object] = bool,
+        notify: Callable[[ScopeMetadata, Change], object] = lambda *_: None,
     ) -> None:
         self._directory = directory
         self._owns = owns
@@ -61,7 +59,7 @@ class DueQueue:
             if self._heard is not None:
                 self._heard.add(change.scope)
             if self._offer(change.scope, change.scope_meta):
-                self._notify(change.scope_meta.owner)
+                self._notify(change.scope_meta, change)
 
     def on_gap(self) -> None:
         self._list_at = 0
@@ -75,9 +73,7 @@ class DueQueue:
     def is_due(self, scope_key: str, now: float) -> bool:
         return scope_key in self._entries and self._entries[scope_key][0] <= now
 
-    async def due(
-        self, now: float, most: int | None = None, skip: Container[str] = ()
-    ) -> list[ScopeMetadata]:
+    async def due(self, now: float, skip: Container[str] = ()) -> list[ScopeMetadata]:
         """Those that have waited longest come first. Raises Unavailable."""
         await self._directory.feed.subscribed()
         # A partition's number, written as a key, maps to that partition. So this tells which
@@ -90,7 +86,7 @@ class DueQueue:
             return []
         self._first = min((at for at, _ in self._entries.values()), default=math.inf)
         due = (entry for key, entry in self._entries.items() if entry[0] <= now and key not in skip)
-        return [each for _, each in heapq.nsmallest(most or len(self), due, key=itemgetter(0))]
+        return [each for _, each in sorted(due, key=itemgetter(0))]
 
     def _offer(self, key: str, scope_meta: ScopeMetadata) -> bool:
         try:

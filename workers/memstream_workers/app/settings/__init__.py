@@ -1,8 +1,8 @@
 """All settings. Their reference page is checked against these declarations."""
 
-from typing import Any
+from typing import Any, Self
 
-from pydantic import SecretStr, ValidationError
+from pydantic import SecretStr, ValidationError, model_validator
 from pydantic_settings import SettingsError
 
 from memstream.errors import SetupError
@@ -10,13 +10,22 @@ from memstream_workers.api.auth.access import Access
 from memstream_workers.app.settings.access import AccessSettings
 from memstream_workers.app.settings.core import CoreSettings
 from memstream_workers.app.settings.dreaming import DreamingSettings
+from memstream_workers.app.settings.embeddings import EmbeddingSettings
 from memstream_workers.app.settings.kafka import KafkaGroup
 from memstream_workers.app.settings.lifecycle import LifecycleSettings
 from memstream_workers.app.settings.search import SearchSettings
+from memstream_workers.models.deep import model_id
+from memstream_workers.models.embeddings import EmbeddingEndpoint
 
 
 class Settings(
-    AccessSettings, LifecycleSettings, DreamingSettings, SearchSettings, KafkaGroup, CoreSettings
+    AccessSettings,
+    LifecycleSettings,
+    DreamingSettings,
+    SearchSettings,
+    EmbeddingSettings,
+    KafkaGroup,
+    CoreSettings,
 ):
     """Nothing below `app` sees this: each part is given its own few values."""
 
@@ -33,6 +42,37 @@ class Settings(
             # Without keys all callers count as one, which only a chosen limit should hold back.
             keyless_rate_limit=self.rate_limit * ("rate_limit" in self.model_fields_set),
         )
+
+    @model_validator(mode="after")
+    def _endpoints_model_is_named(self) -> Self:
+        is_named = "model" in self.model_fields_set and self.model.lower() != "none"
+        if self.embeddings_url is not None and not is_named:
+            raise ValueError("set MEMSTREAM_MODEL to a model that MEMSTREAM_EMBEDDINGS_URL serves")
+        return self
+
+    @property
+    def embedding_endpoint(self) -> EmbeddingEndpoint | None:
+        if self.embeddings_url is None:
+            return None
+        key = self.embeddings_api_key
+        return EmbeddingEndpoint(
+            url=self.embeddings_url,
+            model=self.model,
+            api_key=key.get_secret_value() if key else None,
+            dimensions=self.embeddings_dimensions,
+            query_prefix=self.embeddings_query_prefix or "",
+            passage_prefix=self.embeddings_passage_prefix or "",
+            revision=self.embeddings_revision or "",
+            batch_size=self.embeddings_batch_size,
+            timeout_s=self.embeddings_timeout.total_seconds(),
+            query_timeout_s=self.embeddings_query_timeout.total_seconds(),
+        )
+
+    def deep_model_id(self) -> str | None:
+        """None if the deep lane is off. It blocks while it reads a model's folder."""
+        if endpoint := self.embedding_endpoint:
+            return endpoint.id
+        return None if self.model.lower() == "none" else model_id(self.model)
 
     @property
     def secrets(self) -> list[str]:

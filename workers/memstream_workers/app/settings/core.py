@@ -33,10 +33,14 @@ class CoreSettings(Group):
     )
     model: str = Field(
         "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
-        description="The deep model, by name or folder. `none` turns the deep lane off.",
+        description="The deep model, by name or folder, or by its name at the embedding endpoint. "
+        "`none` turns the deep lane off.",
     )
     refine_threads: int | None = Field(
-        None, ge=1, description="Batches that a refine worker embeds at once. Unset: one per core."
+        None,
+        ge=1,
+        description="Threads in which a refine worker runs its own model on a backlog. "
+        "Unset: one per core.",
     )
     batch_size: int = Field(2000, ge=1, description="Ingest writes once it has this many events.")
     batch_wait: Duration = Field(

@@ -6,6 +6,7 @@ from memstream import work as wire
 from memstream.times import from_epoch
 from memstream_workers.index.index import Index
 from memstream_workers.ranking.precedents import Precedent, precedents
+from memstream_workers.ranking.query import Query
 from memstream_workers.ranking.ranking import Ranking
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.read import queries
@@ -16,14 +17,14 @@ async def find_precedents(
     recall: Recall, caller: Caller, request: wire.PrecedentRequest
 ) -> wire.Precedents:
     scopes = [caller.scope(name, "read") for name in request.scope_names()]
-    query = recall.embedded(replace(queries.filtered(request, request.query), session=None))
+    query = replace(queries.filtered(request, request.query), session=None)
 
-    def find(indexes: list[Index]) -> list[Precedent]:
-        ranking = Ranking(indexes, query())
+    def find(indexes: list[Index], embedded: Query) -> list[Precedent]:
+        ranking = Ranking(indexes, embedded)
         current = ranking.pool.labelled("session", [request.session] if request.session else [])
         return precedents(ranking, ranking.wanted & ~current)[: request.limit]
 
-    found, status = await recall.read(scopes, request.after, find)
+    found, status = await recall.ask(scopes, request.after, query, find)
     shown = [
         wire.Precedent(
             scope=scopes[each.index].name,

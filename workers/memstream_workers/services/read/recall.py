@@ -4,12 +4,9 @@ import asyncio
 import sys
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import cache
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
-import numpy as np
 from more_itertools import flatten
 
 from memstream import wire
@@ -18,7 +15,7 @@ from memstream_workers.context.brief import Brief
 from memstream_workers.context.builder import BuiltContext, build_context
 from memstream_workers.domain import identity
 from memstream_workers.domain.identity import Scope
-from memstream_workers.domain.memory import Memory, Vectors
+from memstream_workers.domain.memory import Memory
 from memstream_workers.index.index import Index
 from memstream_workers.index.sessions import around
 from memstream_workers.models.loader import ModelLoader
@@ -50,43 +47,48 @@ class Recall:
     touches: Touches
     model: ModelLoader
     reranker: Reranker | None = None
-    _fixed: dict[tuple[str, ...], Vectors] = field(default_factory=dict)
 
     async def read(
         self,
         scopes: Sequence[Scope],
         after: str | None,
         use: Callable[[list[Index]], T],
+        *,
+        hurry: bool = False,
     ) -> tuple[T, wire.Read]:
         """Call `use` in a thread with the scopes' indexes, perhaps more than once.
 
-        Also says what it could not see.
+        Also says what it could not see. With `hurry`, work that the scopes await goes first.
         """
         status = wire.Read()
         if after and not await self.submitter.in_time(from_cursor(after), of_scopes(*scopes)):
             status.cursor = after
             status.warnings.append("the write named by `after` has not been applied yet")
         scope_metas = await self.directory.scope_metas(scopes)
+        if hurry:
+            self.touches.hurry(scope_metas)
         result, unreadable = await self.indexes.read(scopes, scope_metas, use)
         status.warnings += unreadable
         status.partial = bool(status.warnings)
         return result, status
 
-    def embedded(self, query: Query) -> Callable[[], Query]:
-        """The query with its deep vector, worked out by the first thread to ask."""
-        model, calibration = self.model.loaded, self.model.calibration
+    async def ask(
+        self,
+        scopes: Sequence[Scope],
+        after: str | None,
+        query: Query,
+        use: Callable[[list[Index], Query], T],
+    ) -> tuple[T, wire.Read]:
+        """As `read`, and `use` is also given the query with its deep vector.
 
-        @cache
-        def embedded() -> Query:
-            if model is None or not query.text.strip():
-                return query
-            try:
-                return replace(query, deep=model.embed_query(query.text), calibration=calibration)
-            except Exception:  # Keywords and quick vectors still answer.
-                metrics.ERRORS.labels("embedding").inc()
-                return query
-
-        return embedded
+        If it has none, the answer says so. That leaves out no memory, so it is not `partial`.
+        """
+        embedded = await self.model.embed(query)
+        result, status = await self.read(
+            scopes, after, lambda indexes: use(indexes, embedded.get()), hurry=True
+        )
+        status.warnings += embedded.warnings
+        return result, status
 
     async def search(
         self,
@@ -96,18 +98,16 @@ class Recall:
     ) -> wire.SearchResult:
         scopes = [caller.scope(name, "read") for name in request.scope_names()]
         asked, reranker = replace(queries.of_search(request), where=where), self.reranker
-        query = self.embedded(
-            replace(asked, limit=max(asked.limit, CANDIDATES)) if reranker else asked
-        )
+        widened = replace(asked, limit=max(asked.limit, CANDIDATES)) if reranker else asked
 
-        def find(indexes: list[Index]) -> tuple[list[Ranked], dict[int, set[str]]]:
-            ranked = notes.with_later_notes(indexes, query(), rank(indexes, query()))
+        def find(indexes: list[Index], query: Query) -> tuple[list[Ranked], dict[int, set[str]]]:
+            ranked = notes.with_later_notes(indexes, query, rank(indexes, query))
             noted = {each.index for each in ranked if each.memory.header.layer == "note"}
             explained = noted if request.explain else ()
             return ranked, {n: notes.standing_ids(indexes[n], asked) for n in explained}
 
         with metrics.SEARCH_LATENCY.time():
-            (ranked, standing), status = await self.read(scopes, request.after, find)
+            (ranked, standing), status = await self.ask(scopes, request.after, widened, find)
             if reranker:
                 ranked = await asyncio.to_thread(reranker.reorder, asked.text, ranked)
                 ranked = notes.later_first(ranked, asked.limit)
@@ -124,9 +124,8 @@ class Recall:
     async def context(self, caller: Caller, request: wire.ContextRequest) -> wire.Context:
         names = request.scope_names()
         scopes = [caller.scope(name, "read") for name in names]
-        query = self.embedded(queries.of_context(request))
 
-        def build(indexes: list[Index]) -> BuiltContext:
+        def build(indexes: list[Index], query: Query) -> BuiltContext:
             brief = Brief(
                 max_tokens=request.max_tokens,
                 session=request.session,
@@ -135,12 +134,12 @@ class Recall:
                 shares={names.index(name): part for name, part in (request.shares or {}).items()},
                 omit=request.omit,
                 seen=request.seen,
-                recap_examples=self._vectors_of(recap.EXAMPLES),
-                domains=self._vectors_of(domains.DOMAINS),
+                recap_examples=self.model.anchors(recap.EXAMPLES),
+                domains=self.model.anchors(domains.DOMAINS),
             )
-            return build_context(indexes, query(), brief)
+            return build_context(indexes, query, brief)
 
-        built, status = await self.read(scopes, request.after, build)
+        built, status = await self.ask(scopes, request.after, queries.of_context(request), build)
         shown = [(scopes[index], memory) for index, memory in built.sources]
         self.touches.note(shown)
         sources = [
@@ -157,13 +156,6 @@ class Recall:
             omitted=list(omitted) if request.explain else None,
             **dict(status),
         )
-
-    def _vectors_of(self, texts: tuple[str, ...]) -> Vectors | None:
-        """Of fixed texts of our own, once the model is there."""
-        if texts not in self._fixed and (model := self.model.loaded) is not None:
-            with suppress(Exception):  # As in `embedded`, which counts the failure.
-                self._fixed[texts] = np.stack([model.embed_query(text) for text in texts])
-        return self._fixed.get(texts)
 
     async def timeline(self, caller: Caller, request: wire.TimelineRequest) -> wire.Timeline:
         """Reading a timeline, like reading a session, does not make its memories hot."""

@@ -30,8 +30,10 @@ async def give(
     if status.partial and len(known) < len(verdicts):
         raise Unavailable(f"some of these memories cannot be read now: {status.warnings[0]}")
 
+    embedded = await recall.model.embed(Query(request.query, time.time()))
+
     def query_signs() -> tuple[bytes, bytes]:
-        query = recall.embedded(Query(request.query, time.time()))()
+        query = embedded.get()
         deep = b"" if query.deep is None else sign_bits(query.deep)
         return sign_bits(quick_embedder().embed([query.head])[0]), deep
 

@@ -14,7 +14,8 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.packing import pack, unpack
 from memstream_workers.domain.records import MAX_EVENTS, Record, Restore, Restored, encoded_size
 from memstream_workers.domain.state import ScopeState
-from memstream_workers.models.deep import DeepModel
+from memstream_workers.models.embeddings import EndpointModel
+from memstream_workers.models.loader import Model
 from memstream_workers.scopes.ports import Scopes, Submits
 from memstream_workers.services.admin.backup.archive import (
     Forgotten,
@@ -40,11 +41,13 @@ def _stage(item: Item) -> int:
 
 
 class Restoring:
-    def __init__(self, scopes: Scopes, log: Submits, model: DeepModel | None, start: Start) -> None:
+    def __init__(self, scopes: Scopes, log: Submits, model: Model | None, start: Start) -> None:
         self._scopes = scopes
         self._log = log
-        # Another model's vectors are left out, and refine makes new ones.
-        self._model = model if model is not None and model.id == start.model else None
+        # Another model's vectors are left out, and refine makes new ones. So are an endpoint's,
+        # since it may have had another model under this name when the export was made.
+        is_same = model and model.id == start.model and not isinstance(model, EndpointModel)
+        self._model = model if is_same else None
         self._counts: Counter[str] = Counter()
 
     async def run(self, items: Sequence[Item], scopes: Mapping[str, Scope]) -> Counter[str]:

@@ -1,0 +1,1 @@
+"""The refine role: adds deep vectors, first to the memories that matter most."""
