@@ -107,6 +107,16 @@ groups:
           summary: "{{ $value | humanize }} memories await deep vectors, and none is getting any."
           runbook: docs/operate/runbook.md#memstreamrefiningstalled
 
+      - alert: MemstreamDeepModelFailing
+        expr: |
+          max(memstream_embedding_outage_seconds) > 0
+          or sum(rate(memstream_degraded_reads_total[1m])) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The deep model keeps failing, so search goes without its vectors.
+          runbook: docs/operate/runbook.md#memstreamdeepmodelfailing
+
       - alert: MemstreamDreamingStalled
         expr: max(memstream_dream_backlog_age_seconds) > 3600
         for: 10m
