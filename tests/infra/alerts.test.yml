@@ -193,6 +193,25 @@ tests:
               runbook: docs/operate/runbook.md#memstreamrefiningstalled
       - {eval_time: 85m, alertname: MemstreamRefiningStalled, exp_alerts: []}
 
+  - name: an endpoint that is down or slow alerts, and one late query does not
+    interval: 15s
+    input_series:
+      - series: 'memstream_embedding_outage_seconds{instance="refine"}'
+        values: 0x40 15+15x40 0x120
+      - series: 'memstream_degraded_reads_total{instance="api"}'
+        values: 0x4 1x115 1+1x80
+    alert_rule_test:
+      - {eval_time: 9m, alertname: MemstreamDeepModelFailing, exp_alerts: []}
+      - eval_time: 18m
+        alertname: MemstreamDeepModelFailing
+        exp_alerts: &deep_model_failing
+          - exp_labels: {severity: warning}
+            exp_annotations:
+              summary: The deep model keeps failing, so search goes without its vectors.
+              runbook: docs/operate/runbook.md#memstreamdeepmodelfailing
+      - {eval_time: 28m, alertname: MemstreamDeepModelFailing, exp_alerts: []}
+      - {eval_time: 40m, alertname: MemstreamDeepModelFailing, exp_alerts: *deep_model_failing}
+
   - name: losing every API copy is an alert of its own
     interval: 1m
     input_series:
