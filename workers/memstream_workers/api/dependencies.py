@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from memstream import wire
 from memstream_workers.models.loader import ModelLoader
 from memstream_workers.models.readers import Readers
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.activity import Activity
 from memstream_workers.services.admin.dead_letters import Letters
@@ -41,7 +41,7 @@ class Services:
     waiting: WaitingEvents
     erasures: Erasures
     changes: ChangeReading
-    scopes: Scopes
+    scopes: ScopeCache
     submitter: Submitter
     model: ModelLoader
 

@@ -13,10 +13,10 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.priority import Priority, priority_of
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.due_queue import DueQueue
 from memstream_workers.scopes.fair_queue import FairQueue
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.notes.dreaming.dreamer import Dreamer
 from memstream_workers.stores.hot.selections import to_dream
 from memstream_workers.stores.log.base import Owns
@@ -59,7 +59,12 @@ def first_need(scope_meta: ScopeMetadata, schedule: Schedule) -> float | None:
 
 class DreamingWorker:
     def __init__(
-        self, dreamer: Dreamer, scopes: Scopes, directory: Directory, schedule: Schedule, owns: Owns
+        self,
+        dreamer: Dreamer,
+        scopes: ScopeCache,
+        directory: Directory,
+        schedule: Schedule,
+        owns: Owns,
     ) -> None:
         self._dreamer = dreamer
         self._scopes = scopes

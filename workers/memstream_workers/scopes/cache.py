@@ -52,10 +52,11 @@ class ViewCache(Generic[V]):
         feed.subscribe(lru)
 
     async def changed(self, timeout_s: float) -> None:
+        """Return when ingest next applies anything, or after the time-out."""
         await self.feed.next(timeout_s)
 
     async def _use(self, wants: Sequence[Want], load: Load[V], use: Callable[[list[V]], T]) -> T:
-        """Call `use` in a thread, with these scopes' views current and still."""
+        """Call `use` in a thread, with these scopes' views current and still. It must keep none."""
         await self.feed.subscribed()
 
         def run(slots: list[Slot[V]]) -> T:
@@ -152,7 +153,7 @@ class View:
 
 
 class ScopeCache(ViewCache[View]):
-    """Scopes' headers. It fulfils `ports.Scopes`."""
+    """Scopes' headers. A read raises Unavailable if Milvus does not answer."""
 
     def __init__(self, store: Store, feed: ChangeFeed, max_bytes: int) -> None:
         super().__init__(store, feed, LruCache(max_bytes, plus_largest=True))

@@ -18,6 +18,7 @@ class Submitter:
     """How long a request waits for its write."""
 
     async def submit(self, *records: Record) -> Offsets:
+        """Waits until they are applied. Raises Unavailable if ingest makes no progress."""
         offsets = await self.log.append(records)
         await self._applied(offsets, of_scopes(*(record.owner for record in records)))
         return offsets

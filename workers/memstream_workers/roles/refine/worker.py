@@ -32,11 +32,11 @@ from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.loader import Model
 from memstream_workers.roles.refine.claims import BATCH_CHARS, Claims, claim_of
 from memstream_workers.roles.refine.embedders import PART_MEMORIES, Embedder, Repeats, embedder_of
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.due_queue import DueQueue
 from memstream_workers.scopes.fair_queue import FairQueue
 from memstream_workers.scopes.feed import of_scopes
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.stores.hot.selections import to_refine
 from memstream_workers.stores.log.base import Owns
@@ -68,7 +68,7 @@ class _Track:
 
 @dataclass(eq=False)
 class Refiner:
-    scopes: Scopes
+    scopes: ScopeCache
     directory: Directory
     submitter: Submitter
     model: Model

@@ -10,8 +10,8 @@ from memstream_workers.domain.memory import UNSEARCHED
 from memstream_workers.domain.policy import UNCHECKED, last_to_erase
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 
 _NEXT_PASS = "the next tiering pass, which `memstream tier` runs now"
@@ -20,7 +20,7 @@ _NEXT_PASS = "the next tiering pass, which `memstream tier` runs now"
 @dataclass(frozen=True)
 class Erasures:
     directory: Directory
-    scopes: Scopes
+    scopes: ScopeCache
     submitter: Submitter
     out_of_reach: Callable[[str], list[Remains]]
     """The places that hold a tenant's data, in which memstream can neither look nor delete."""

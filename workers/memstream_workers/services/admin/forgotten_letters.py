@@ -19,7 +19,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import DeadLetter, Target
 from memstream_workers.domain.rows import ScopeMetadata, Tombstone
 from memstream_workers.domain.state import ScopeState
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 
 Fields = Mapping[str, Any]
 
@@ -30,7 +30,7 @@ _WORD = re.compile(r"[\w@.:/+-]+")
 
 @dataclass(frozen=True)
 class ForgottenLetters:
-    scopes: Scopes
+    scopes: ScopeCache
     fields_of: Callable[[DeadLetter], Fields]
     """As many of an event's fields as can be read from a letter, unchecked."""
 

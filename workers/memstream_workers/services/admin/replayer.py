@@ -18,8 +18,8 @@ from memstream_workers.domain.identity import Scope, memory_key
 from memstream_workers.domain.log import Address, Target
 from memstream_workers.domain.records import Accepted, Addressed, pack_events
 from memstream_workers.domain.state import ScopeState
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.feed import of_scopes
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.replays import PENDING, STORED, WAITING, Receipt, Replays
 from memstream_workers.support.refreshing import Refresher
@@ -29,7 +29,7 @@ _APPENDED_WITHIN_S = 120
 
 
 class Replayer:
-    def __init__(self, submitter: Submitter, scopes: Scopes, replays: Replays) -> None:
+    def __init__(self, submitter: Submitter, scopes: ScopeCache, replays: Replays) -> None:
         self._submitter = submitter
         self._scopes = scopes
         self._replays = replays

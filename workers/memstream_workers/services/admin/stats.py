@@ -16,8 +16,8 @@ from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.domain.tally import Tally
 from memstream_workers.models.loader import ModelLoader
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.services.caller import Caller
 from memstream_workers.stores.hot import selections
 from memstream_workers.stores.hot.selections import EVERY, Where
@@ -35,7 +35,7 @@ class Totals(NamedTuple):
 @dataclass(frozen=True)
 class ScopeStats:
     directory: Directory
-    scopes: Scopes
+    scopes: ScopeCache
     model: ModelLoader
     _last: LRUCache[Caller, Totals] = field(default_factory=lambda: LRUCache(_REMEMBERED_CALLERS))
 

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from memstream_workers.domain.categories import WHOLE_TENANT, Category, categories_in, inherited
 from memstream_workers.domain.identity import Scope, memory_key
 from memstream_workers.domain.records import NoteEdit, Write, in_parts
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_notes
 
 
 async def in_force(
-    scopes: Scopes, scope: Scope, snapshot: NoteSnapshot
+    scopes: ScopeCache, scope: Scope, snapshot: NoteSnapshot
 ) -> tuple[list[Category], list[Category]]:
     """The scope's own categories, and those that it inherits from its tenant."""
     own = categories_in(snapshot.statements.values())
@@ -20,7 +21,9 @@ async def in_force(
     return own, inherited(own, categories_in(tenants.statements.values()))
 
 
-async def replace(scopes: Scopes, log: Submits, scope: Scope, given: Sequence[Category]) -> None:
+async def replace(
+    scopes: ScopeCache, log: Submitter, scope: Scope, given: Sequence[Category]
+) -> None:
     stored, now = (await read_notes(scopes, scope)).statements, time.time()
     new = [category.statement(now, place) for place, category in enumerate(given)]
     gone = {s.id for s in stored.values() if s.status == "category"} - {s.id for s in new}

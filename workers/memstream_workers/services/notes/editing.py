@@ -19,7 +19,8 @@ from memstream_workers.extraction.dates import dates_of, end_of_dates
 from memstream_workers.extraction.reading import Reader, read_whole
 from memstream_workers.extraction.reconcile import grounds_of
 from memstream_workers.extraction.retiring import Said
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.notes.present import Presenter
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_notes
 
@@ -62,7 +63,9 @@ def _end_of_plan(note: Statement) -> float | None:
     return end_of_dates(dates_of(note)) if note.kind == "plan" else None
 
 
-async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, reader: Reader) -> Note:
+async def add(
+    scopes: ScopeCache, log: Submitter, scope: Scope, request: AddNote, reader: Reader
+) -> Note:
     snapshot = await read_notes(scopes, scope)
     reading = await asyncio.to_thread(read_whole, reader, request.text)
     sense = replace(reading.sense, meaning=await asyncio.to_thread(reader.meaning, request.text))
@@ -104,7 +107,7 @@ async def add(scopes: Scopes, log: Submits, scope: Scope, request: AddNote, read
     return Presenter(snapshot.statements | {note.id: note}).note(note)
 
 
-async def update(scopes: Scopes, log: Submits, scope: Scope, request: UpdateNote) -> Note:
+async def update(scopes: ScopeCache, log: Submitter, scope: Scope, request: UpdateNote) -> Note:
     snapshot = await read_notes(scopes, scope)
     for _ in range(_ATTEMPTS):
         old = current_note(snapshot, request.id)
@@ -182,7 +185,7 @@ def _attributed(text: str, old: Statement, known: set[str | None]) -> tuple[str 
     return (name, rest) if rest == old.text else (None, text)
 
 
-async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> Note:
+async def restore(scopes: ScopeCache, log: Submitter, scope: Scope, past_id: str) -> Note:
     """The note that retired it stays current too. But an earlier text replaces the present one."""
     for _ in range(_ATTEMPTS):
         snapshot = await read_notes(scopes, scope)
@@ -206,7 +209,7 @@ async def restore(scopes: Scopes, log: Submits, scope: Scope, past_id: str) -> N
     raise Unavailable(_BUSY)
 
 
-async def delete(scopes: Scopes, log: Submits, scope: Scope, request: DeleteNote) -> None:
+async def delete(scopes: ScopeCache, log: Submitter, scope: Scope, request: DeleteNote) -> None:
     snapshot = await read_notes(scopes, scope)
     for _ in range(_ATTEMPTS):
         note = current_note(snapshot, request.id)
@@ -234,7 +237,7 @@ def _behind(snapshot: NoteSnapshot, note: Statement) -> list[Statement]:
 
 
 async def _submit(
-    log: Submits,
+    log: Submitter,
     scope: Scope,
     snapshot: NoteSnapshot,
     note: Statement,

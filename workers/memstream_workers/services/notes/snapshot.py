@@ -12,8 +12,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.memory import Header, Memory
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.state import Stored
-from memstream_workers.scopes.cache import View
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache, View
 
 _ATTEMPTS = 8
 
@@ -42,7 +41,7 @@ class NoteSnapshot:
 
 
 async def read_notes(
-    scopes: Scopes, scope: Scope, *, unread: int = 0, earlier: NoteSnapshot | None = None
+    scopes: ScopeCache, scope: Scope, *, unread: int = 0, earlier: NoteSnapshot | None = None
 ) -> NoteSnapshot:
     """Texts that have not changed since an `earlier` snapshot are taken from it."""
     known = earlier.texts if earlier else {}
@@ -67,7 +66,7 @@ async def read_notes(
     raise Unavailable("this scope's notes are changing too fast to read; try again")
 
 
-async def read_all(scopes: Scopes, scope: Scope, wanted: Sequence[Stored]) -> list[Memory]:
+async def read_all(scopes: ScopeCache, scope: Scope, wanted: Sequence[Stored]) -> list[Memory]:
     found = await asyncio.to_thread(scopes.store.memories, scope, wanted) if wanted else []
     if len(found) < len(wanted):
         raise Moved("memories changed while they were being read")

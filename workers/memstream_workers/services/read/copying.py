@@ -11,12 +11,12 @@ from memstream_workers.domain.memory import Memory
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.policy import in_segments
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.services.admin.backup.export import bodies, require_whole
 from memstream_workers.services.read import present
 
 
-async def copy_of(scopes: Scopes, scope: Scope) -> Copy:
+async def copy_of(scopes: ScopeCache, scope: Scope) -> Copy:
     """Raises Unavailable rather than leave anything out."""
     now = time.time()
 

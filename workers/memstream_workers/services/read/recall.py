@@ -24,9 +24,9 @@ from memstream_workers.ranking.query import Query, Ranked
 from memstream_workers.ranking.ranking import rank
 from memstream_workers.ranking.reasons import DESCRIPTIONS
 from memstream_workers.ranking.timeline import timeline
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.feed import of_scopes
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.caller import Caller
@@ -41,7 +41,7 @@ T = TypeVar("T")
 @dataclass
 class Recall:
     indexes: IndexCache
-    headers: Scopes
+    headers: ScopeCache
     directory: Directory
     submitter: Submitter
     touches: Touches

@@ -33,10 +33,9 @@ from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes import index_files
 from memstream_workers.scopes.archive.archiver import Archiver
-from memstream_workers.scopes.cache import View
+from memstream_workers.scopes.cache import ScopeCache, View
 from memstream_workers.scopes.directory import Directory
 from memstream_workers.scopes.feed import anyones
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.store_identity import claim_bucket
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.tiering.leftovers import (
@@ -78,7 +77,7 @@ class _Visit:
 
 @dataclass(eq=False)
 class Tiering:
-    scopes: Scopes
+    scopes: ScopeCache
     directory: Directory
     submitter: Submitter
     policy: Policy

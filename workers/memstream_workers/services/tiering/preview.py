@@ -16,12 +16,12 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.policy import Policy, in_segments, last_to_erase, to_rewrite
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.services.tiering.review import new_noise
 
 
 async def preview(
-    scopes: Scopes, policy: Policy, due: Sequence[tuple[Scope, ScopeMetadata]]
+    scopes: ScopeCache, policy: Policy, due: Sequence[tuple[Scope, ScopeMetadata]]
 ) -> TierReport:
     counts: Counter[str] = Counter()
     moves: list[Move] = []
@@ -65,7 +65,7 @@ def _plan(
     return [(stored, "expired") for stored in expired] + demotions
 
 
-def _named(scopes: Scopes, scope: Scope, moving: list[tuple[Stored, str]]) -> list[Move]:
+def _named(scopes: ScopeCache, scope: Scope, moving: list[tuple[Stored, str]]) -> list[Move]:
     """Reads the memories for their ids, since a header holds only the id's hash."""
     reasons = {stored.header.key: reason for stored, reason in moving}
     return [

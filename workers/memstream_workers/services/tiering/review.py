@@ -11,14 +11,14 @@ from memstream_workers.domain.noise import find_noise
 from memstream_workers.domain.policy import REVIEWED, in_segments
 from memstream_workers.domain.records import Reviewed
 from memstream_workers.domain.state import Stored
-from memstream_workers.scopes.cache import View
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache, View
+from memstream_workers.scopes.submitter import Submitter
 
 # A run of noise may have begun before the last review, so this many episodes are read again.
 _LOOK_BACK = 200
 
 
-async def new_noise(scopes: Scopes, scope: Scope) -> tuple[list[Memory], int]:
+async def new_noise(scopes: ScopeCache, scope: Scope) -> tuple[list[Memory], int]:
     """The noise that is not yet marked, and the position up to which the scope was read."""
     wanted, through = await scopes.views([scope], _unreviewed)
 
@@ -34,7 +34,7 @@ async def new_noise(scopes: Scopes, scope: Scope) -> tuple[list[Memory], int]:
     return await asyncio.to_thread(read), through
 
 
-async def review(scopes: Scopes, log: Submits, scope: Scope) -> int:
+async def review(scopes: ScopeCache, log: Submitter, scope: Scope) -> int:
     """Returns how many memories were marked, once that is applied."""
     found, through = await new_noise(scopes, scope)
     # Ingest loads all the texts that a record names, so a record names a segment's worth at most.

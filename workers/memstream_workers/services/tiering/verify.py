@@ -11,8 +11,9 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.records import Tidy
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.scopes.archive.archiver import Archiver
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.tiering.archive_check import ArchiveCheck
 from memstream_workers.services.tiering.leftovers import find_leftovers, stranded
 from memstream_workers.stores.cold.segments import Damaged, TooNew, path
@@ -21,7 +22,12 @@ _SCOPES_AT_ONCE = 5000
 
 
 async def verify_scopes(
-    scopes: Scopes, log: Submits, archiver: Archiver, wanted: Sequence[Scope], *, abandon: bool
+    scopes: ScopeCache,
+    log: Submitter,
+    archiver: Archiver,
+    wanted: Sequence[Scope],
+    *,
+    abandon: bool,
 ) -> VerifyResult:
     """Raises Unavailable if Milvus or the bucket does not answer: that says nothing of damage."""
     problems: list[Problem] = []
@@ -36,7 +42,7 @@ async def verify_scopes(
 
 
 async def _verify(
-    scopes: Scopes, log: Submits, archiver: Archiver, wanted: Sequence[Scope], abandon: bool
+    scopes: ScopeCache, log: Submitter, archiver: Archiver, wanted: Sequence[Scope], abandon: bool
 ) -> tuple[int, list[Problem]]:
     problems: list[Problem] = []
     segments = 0

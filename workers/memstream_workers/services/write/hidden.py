@@ -15,7 +15,8 @@ from memstream_workers.domain.memory import UNSEARCHED, Memory
 from memstream_workers.domain.policy import in_segments
 from memstream_workers.domain.records import BringBack
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.backup.export import bodies, require_whole
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.notes.snapshot import read_notes
@@ -27,7 +28,7 @@ _PER_RECORD = 500
 _UNKNOWN = "no request with this id hides anything in the scope"
 
 
-async def list_hidden(scopes: Scopes, scope: Scope, limit: int, page: str | None) -> HiddenPage:
+async def list_hidden(scopes: ScopeCache, scope: Scope, limit: int, page: str | None) -> HiddenPage:
     if page is not None and not (page.isascii() and page.isdigit() and len(page) < 10):
         raise InvalidInput("page: is not the `next` of any page")
     start, hidden = int(page or 0), await scopes.state(scope, _by_request)
@@ -52,7 +53,7 @@ async def list_hidden(scopes: Scopes, scope: Scope, limit: int, page: str | None
     )
 
 
-async def bring_back(scopes: Scopes, log: Submits, scope: Scope, name: str) -> BroughtBack:
+async def bring_back(scopes: ScopeCache, log: Submitter, scope: Scope, name: str) -> BroughtBack:
     hidden = await _hidden_by(scopes, scope, name)
     hidden.sort(key=lambda stored: (stored.header.layer != "episode", stored.header.order))
     sessions = {each.content.session for each in await _read(scopes, scope, hidden)}
@@ -69,7 +70,7 @@ async def bring_back(scopes: Scopes, log: Submits, scope: Scope, name: str) -> B
 
 
 async def erase(
-    recall: Recall, scopes: Scopes, caller: Caller, request: ReviewRequest
+    recall: Recall, scopes: ScopeCache, caller: Caller, request: ReviewRequest
 ) -> wire.Forgotten:
     scope = caller.scope(request.scope, "write")
     hidden = await _hidden_by(scopes, scope, request.id)
@@ -91,13 +92,13 @@ def _by_request(state: ScopeState) -> dict[str, list[Stored]]:
     return map_reduce(held, lambda stored: state.hidden[stored.header.key])
 
 
-async def _hidden_by(scopes: Scopes, scope: Scope, name: str) -> list[Stored]:
+async def _hidden_by(scopes: ScopeCache, scope: Scope, name: str) -> list[Stored]:
     if found := (await scopes.state(scope, _by_request)).get(name):
         return found
     raise NotFound(_UNKNOWN)
 
 
-async def _read(scopes: Scopes, scope: Scope, wanted: Sequence[Stored]) -> list[Memory]:
+async def _read(scopes: ScopeCache, scope: Scope, wanted: Sequence[Stored]) -> list[Memory]:
     """Oldest first."""
     tiers = {stored.header.key: stored.tier for stored in wanted}
     found = [

@@ -16,8 +16,8 @@ from memstream_workers.domain.records import Accepted, Addressed, Record
 from memstream_workers.domain.redacting import redacted
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.models.loader import ModelLoader
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.feed import of_scopes, of_tenant
-from memstream_workers.scopes.ports import Scopes
 from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.activity import Activity
 from memstream_workers.services.caller import Caller
@@ -40,7 +40,7 @@ class _Checked:
 @dataclass(frozen=True)
 class Writing:
     submitter: Submitter
-    scopes: Scopes
+    scopes: ScopeCache
     model: ModelLoader
     pacing: Pacing
     activity: Activity

@@ -15,7 +15,7 @@ from memstream_workers.domain.memory import PackedMemory
 from memstream_workers.domain.policy import in_segments
 from memstream_workers.domain.records import Dreams, Saved
 from memstream_workers.domain.state import ScopeState, Stored
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.services.admin.backup import archive
 from memstream_workers.services.admin.backup.archive import Forgotten, Item, MemoryLine, ScopeEnd
 
@@ -33,7 +33,7 @@ class _Outline:
     format: int
 
 
-async def export(scopes: Scopes, wanted: Sequence[Scope]) -> AsyncIterator[bytes]:
+async def export(scopes: ScopeCache, wanted: Sequence[Scope]) -> AsyncIterator[bytes]:
     writer = archive.Encoder()
     yield writer.lines([archive.Start(archive.FORMAT, time.time(), scopes.store.hot.model)])
     try:
@@ -46,7 +46,7 @@ async def export(scopes: Scopes, wanted: Sequence[Scope]) -> AsyncIterator[bytes
         yield writer.end()
 
 
-async def _items(scopes: Scopes, scope: Scope) -> AsyncIterator[Sequence[Item]]:
+async def _items(scopes: ScopeCache, scope: Scope) -> AsyncIterator[Sequence[Item]]:
     outline = await scopes.state(scope, _outline)
     yield outline.forgotten
     dreamt, last = 0, ""
@@ -91,7 +91,7 @@ def _outline(state: ScopeState) -> _Outline:
 
 
 async def bodies(
-    scopes: Scopes, scope: Scope, run: list[Stored], *, deep: bool
+    scopes: ScopeCache, scope: Scope, run: list[Stored], *, deep: bool
 ) -> list[PackedMemory]:
     """Each memory as it is now, even if it has moved meanwhile. A removed one is left out."""
     keys = [stored.header.key for stored in run]

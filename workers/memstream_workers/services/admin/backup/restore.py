@@ -16,7 +16,8 @@ from memstream_workers.domain.records import MAX_EVENTS, Record, Restore, Restor
 from memstream_workers.domain.state import ScopeState
 from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.loader import Model
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.backup.archive import (
     Forgotten,
     Item,
@@ -41,7 +42,9 @@ def _stage(item: Item) -> int:
 
 
 class Restoring:
-    def __init__(self, scopes: Scopes, log: Submits, model: Model | None, start: Start) -> None:
+    def __init__(
+        self, scopes: ScopeCache, log: Submitter, model: Model | None, start: Start
+    ) -> None:
         self._scopes = scopes
         self._log = log
         # Another model's vectors are left out, and refine makes new ones. So are an endpoint's,

@@ -22,7 +22,8 @@ from memstream_workers.domain.policy import in_runs
 from memstream_workers.domain.records import Dreamt, Write, in_parts
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, Extraction, Guidance, ModelFailed
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.notes.categories import in_force
 from memstream_workers.services.notes.dreaming.episodes import neighbours, with_keys
 from memstream_workers.services.notes.dreaming.heeding import Heeding
@@ -47,7 +48,9 @@ class _Batch:
 class Dreamer:
     """Any number may run on one scope: the log lets only one of two rival proposals apply."""
 
-    def __init__(self, scopes: Scopes, log: Submits, backend: Backend, heeding: Heeding) -> None:
+    def __init__(
+        self, scopes: ScopeCache, log: Submitter, backend: Backend, heeding: Heeding
+    ) -> None:
         self._scopes = scopes
         self._log = log
         self._backend = backend

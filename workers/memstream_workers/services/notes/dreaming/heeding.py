@@ -24,7 +24,8 @@ from memstream_workers.extraction.forgetting.requests import Request, request_in
 from memstream_workers.extraction.forgetting.stored_wishes import wishes_among
 from memstream_workers.extraction.reading import Reader, Remembering
 from memstream_workers.models.readers import Readers
-from memstream_workers.scopes.ports import Scopes, Submits
+from memstream_workers.scopes.cache import ScopeCache
+from memstream_workers.scopes.submitter import Submitter
 from memstream_workers.services.admin.backup.export import require_whole
 from memstream_workers.services.notes.dreaming.episodes import unexpired
 from memstream_workers.services.notes.snapshot import Moved, NoteSnapshot, read_all
@@ -38,8 +39,8 @@ _RECALLED = 200
 
 @dataclass(frozen=True)
 class Heeding:
-    scopes: Scopes
-    log: Submits
+    scopes: ScopeCache
+    log: Submitter
     readers: Readers
 
     async def heed(self, scope: Scope, snapshot: NoteSnapshot, episodes: Sequence[Memory]) -> int:

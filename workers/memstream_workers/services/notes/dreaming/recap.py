@@ -11,7 +11,7 @@ from memstream_workers.domain.sessions import stored_record
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.extraction import plan
 from memstream_workers.extraction.backend import Backend, Summary
-from memstream_workers.scopes.ports import Scopes
+from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.services.notes.dreaming.episodes import unexpired
 from memstream_workers.services.notes.snapshot import NoteSnapshot, read_all
 
@@ -21,7 +21,7 @@ _SESSION_CHARS = 4_000_000
 
 
 async def recap(
-    scopes: Scopes,
+    scopes: ScopeCache,
     scope: Scope,
     backend: Backend,
     snapshot: NoteSnapshot,
