@@ -1,5 +1,6 @@
 """The dashboard, the alerts and the autoscalers, against a Prometheus that scrapes the cluster."""
 
+import asyncio
 import json
 import math
 import re
@@ -12,7 +13,14 @@ import httpx
 import pytest
 import yaml
 from confluent_kafka import Producer
+from prometheus_client import CollectorRegistry, start_http_server
+from prometheus_client.metrics import MetricWrapperBase
 
+from memstream_workers.app.settings import load_settings
+from memstream_workers.app.wiring import endpoint_model_of
+from memstream_workers.stores.cold.buckets import Folder
+from memstream_workers.support import metrics
+from support.embeddings import InstantEndpoint
 from support.stack import program
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -44,16 +52,30 @@ def use_every_part(cluster, producer):
     client.tier(scope)
 
 
+async def use_an_endpoint(folder):
+    with InstantEndpoint() as server:
+        settings = load_settings(embeddings_url=server.url, model="any")
+        model = endpoint_model_of(settings, Folder(folder))
+        await model.connect()
+        await model.close()
+
+
 @pytest.fixture(scope="module")
 def prometheus(cluster, stack):
-    stack.scrape(*(f"127.0.0.1:{process.port}" for process in cluster.processes))
-    with httpx.Client(base_url=f"{stack.prometheus}/api/v1", timeout=60) as http:
+    """The cluster's model is local, so this process serves the one series that it leaves empty."""
+    registry = CollectorRegistry()
+    registry.register(metrics.EMBEDDING_LATENCY)
+    own, _ = start_http_server(0, "127.0.0.1", registry)
+    ports = [own.server_port, *(process.port for process in cluster.processes)]
+    stack.scrape(*(f"127.0.0.1:{port}" for port in ports))
+    with own, httpx.Client(base_url=f"{stack.prometheus}/api/v1", timeout=60) as http:
         yield http
+        own.shutdown()
     stack.stop("prometheus")
 
 
 @pytest.fixture(scope="module")
-def answer(prometheus, cluster, stack):
+def answer(prometheus, cluster, stack, tmp_path_factory):
     """A query's series that hold a number. A rate needs traffic between two scrapes."""
     producer, deadline = Producer({"bootstrap.servers": stack.kafka}), time.monotonic() + 180
 
@@ -63,6 +85,7 @@ def answer(prometheus, cluster, stack):
             found = [s for s in reply["data"]["result"] if math.isfinite(float(s["value"][1]))]
             if found or time.monotonic() > deadline:
                 return found
+            asyncio.run(use_an_endpoint(tmp_path_factory.mktemp("cold")))
             use_every_part(cluster, producer)
 
     return answer
@@ -79,6 +102,13 @@ def test_every_query_of_the_dashboard_returns_data(answer):
         assert found, target["expr"]
         for label in re.findall(r"{{(\w+)}}", target["legendFormat"]):
             assert all(label in series["metric"] for series in found), target
+
+
+def test_every_metric_is_on_the_dashboard_or_in_an_alert():
+    """To leave one out on purpose, subtract it here, with the reason."""
+    declared = {m._name for m in vars(metrics).values() if isinstance(m, MetricWrapperBase)}
+    named = re.findall(r"memstream_\w+", " ".join(each["expr"] for each in TARGETS + RULES))
+    assert {re.sub(r"_(total|bucket|count|sum)$", "", name) for name in named} == declared
 
 
 def test_every_autoscaler_gets_one_number(answer):
