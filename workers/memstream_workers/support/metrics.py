@@ -7,7 +7,8 @@ _LONG_SECONDS = (*SECONDS[3:], 1800, 7200, 43200)
 
 WRITE_LATENCY = Histogram(
     "memstream_write_latency_seconds",
-    "Time to make events durable in the log (`ack`), and to write a batch to Milvus (`upsert`).",
+    "Time to make events durable in the log (`ack`), to write a batch to Milvus (`upsert`), and "
+    "to publish its changes (`publish`).",
     ["stage"],
     buckets=SECONDS,
 )
