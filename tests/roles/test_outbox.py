@@ -2,7 +2,7 @@
 
 import pytest
 
-from memstream.errors import CursorExpired
+from memstream.errors import CursorExpired, NotFound
 from memstream_workers.domain.identity import memory_key
 from memstream_workers.domain.records import Forget
 from memstream_workers.services.caller import Caller
@@ -87,3 +87,18 @@ async def test_an_erased_scope_is_told_by_its_hash_alone(bench):
     assert await subjects() == {(bench.scope.name, bench.scope.key)}
     await bench.tier()
     assert await subjects() == {(None, bench.scope.key)}
+
+
+async def test_turning_the_feed_off_empties_it(bench):
+    def logs_holding(text):
+        return [path for path in files_holding(bench.folder, text) if "sqlite" in path.name]
+
+    await send(bench, "zqidx")
+    await bench.trim()
+    assert logs_holding("zqidx")
+    await bench.restart(changes_retention="0s")
+    await send(bench, "zqidx2")
+    await bench.trim()
+    assert logs_holding("zqidx") == []
+    with pytest.raises(NotFound, match="MEMSTREAM_CHANGES_RETENTION"):
+        await bench_page(bench)

@@ -3,6 +3,7 @@ import { test } from "node:test";
 import {
   Client,
   Conflict,
+  CursorExpired,
   Denied,
   type Event,
   InvalidInput,
@@ -36,6 +37,15 @@ test("writes, reads and forgets", async () => {
   assert.match((await client.context({ scope, query: "kiln" })).text, /relined/);
   await client.forget({ scope, ids: sent.ids });
   assert.deepEqual((await client.fetch({ scope, ids: sent.ids })).memories, []);
+});
+
+test("follows the changes", async () => {
+  const scope = newScope();
+  const { next } = await client.changes({ scope, after: "now" });
+  const { ids } = await client.send({ scope, text: "The kiln was relined." });
+  const [change] = (await client.changes({ scope, after: next, wait: 30 })).changes;
+  assert.deepEqual([change.type, change.data.ids], ["memstream.memory.stored", ids]);
+  await assert.rejects(client.changes({ scope, after: `f${next}` }), CursorExpired);
 });
 
 test("an exact write is refused rather than masked", async () => {
