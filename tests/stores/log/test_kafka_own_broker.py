@@ -19,7 +19,9 @@ from memstream.producer import Producer
 from memstream_workers.app.connections import open_log
 from memstream_workers.app.settings import Settings
 from memstream_workers.app.topics import render_topics
+from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Applied, DeadLetter
+from memstream_workers.services.changes.publishing import publish_reading
 from support.logs import (
     RecordingFollower,
     RecordingSink,
@@ -174,6 +176,11 @@ async def test_the_printed_topics_and_acls_are_all_it_takes(
     await log.bury([DeadLetter("any", 0, 0, 1.0, "a test", b"")])
     assert len(await newest_letters(log, 5)) == 1
     assert (await log.share("refine"))(0)
+    await publish_reading(log, "scope.exported", [kiln := Scope("default", "kiln")])
+    ((_, [(_, change)]),) = (
+        await log.changes.read((await log.changes.kept(kiln.key)).spans)
+    ).items()
+    assert b"scope.exported" in change
 
 
 @pytest.mark.parametrize(
