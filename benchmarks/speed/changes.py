@@ -14,7 +14,7 @@ from memstream import Client
 from memstream_workers.cli.scratch import scratch_server
 from memstream_workers.evaluation.recall import find_sets
 
-_ROUNDS = 7
+_ROUNDS = 15
 _LOADS = {"10 scopes of 500 events": (10, 500), "1,000 scopes of 1 event": (1000, 1)}
 _QUIET = {"model": "none", "dream_every": "1d", "dream_quiet": "1d"}
 

@@ -47,7 +47,7 @@ class ChangeEvent(BaseModel):
         description=f"`{TYPE_PREFIX}` and one of {', '.join(get_args(ChangeType))}. "
         "A later release may add others."
     )
-    subject: str | None = Field(description="The scope. Null if its name has been erased.")
+    subject: str | None = Field(None, description="The scope. Null if its name has been erased.")
     partitionkey: str = Field(description="A hash of the tenant and the scope.")
     time: datetime
     datacontenttype: Literal["application/json"] = "application/json"

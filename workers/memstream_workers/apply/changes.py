@@ -1,6 +1,6 @@
 """Naming what a record did to its scope, in the words of the change feed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from memstream.changes import ChangeType
 from memstream_workers.apply.edit import Edit
@@ -20,11 +20,13 @@ from memstream_workers.domain.records import (
 from memstream_workers.domain.state import Stored
 
 
-def types_of(record: Record, before: Stored | None, after: Stored | None) -> Iterator[ChangeType]:
+def types_of(record: Record, before: Stored | None, after: Stored | None) -> Iterable[ChangeType]:
     """What it means that the record replaced one version of a memory with another, or none."""
-    old, new = (stored.header if stored else None for stored in (before, after))
-    if header := new or old:
-        yield from (_of_episode if header.layer == "episode" else _of_note)(record, old, new)
+    old, new = before.header if before else None, after.header if after else None
+    if new and new.hiding is None and type(record) is Events:  # Nearly every call.
+        return ("memory.stored",)
+    is_episode = (header := new or old) and header.layer == "episode"
+    return (_of_episode if is_episode else _of_note)(record, old, new)
 
 
 def _of_episode(record: Record, old: Header | None, new: Header | None) -> Iterator[ChangeType]:

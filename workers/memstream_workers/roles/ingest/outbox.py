@@ -29,6 +29,8 @@ from memstream_workers.domain.state import Stored
 from memstream_workers.scopes.store import Store
 from memstream_workers.services.changes.publishing import events_of
 
+_ORDER = get_args(ChangeType)
+
 
 class _Changes(Struct):
     """One record's. This is a stored format."""
@@ -39,7 +41,7 @@ class _Changes(Struct):
 
     def add(self, other: "_Changes") -> None:
         for kind, ids in other.ids.items():
-            self.ids[kind] = list(dict.fromkeys([*self.ids.get(kind, ()), *ids]))
+            self.ids.setdefault(kind, []).extend(ids)
         self.all |= other.all
         self.partial |= other.partial
 
@@ -115,16 +117,17 @@ class Draft:
         state, saved = self._edit.state, self._take_saved()
         self._name_removed()
         for position, applied in self._applied.items():
-            own = saved.get(position, _Changes())
-            own.add(applied.changes)
+            if own := saved.get(position):
+                own.add(applied.changes)
+            own = own or applied.changes
             if own.ids and not self._can_be_found_again(applied, own):
                 document = Document(f"{rows.OUTBOX}{position:x}", position, own)
                 row = rows.document_row(state.scope.key, document)
                 state.garbage.discard(row.key)
                 self.rows.append(row)
             where = applied.partition, position
-            for kind in sorted(own.ids, key=get_args(ChangeType).index):
-                ids = own.ids[kind]
+            for kind in sorted(own.ids, key=_ORDER.index):
+                ids = list(dict.fromkeys(own.ids[kind]))
                 flags = {"all": own.all and kind == "memory.forgotten", "partial": own.partial}
                 for event in events_of(state.scope, applied.record, where, kind, ids, **flags):
                     self.due.events[event.id] = event

@@ -35,7 +35,8 @@ def events_of(
     """`where` is the record's partition and position. Each id follows from the record alone."""
     partition, position = where
     cursor = to_cursor({partition: offset_of(position) + 1})
-    for part, run in enumerate(constrained_batches(ids, _ID_CHARS, MAX_EVENTS) if ids else [()]):
+    fits = len(ids) <= MAX_EVENTS and sum(map(len, ids)) <= _ID_CHARS
+    for part, run in enumerate([ids] if fits else constrained_batches(ids, _ID_CHARS, MAX_EVENTS)):
         rest = digest(f"{scope.key} {record.at} {kind} {part}".encode(), 10)
         data = ChangeData(tenant=scope.tenant, ids=[*run], key_id=record.by, cursor=cursor, **flags)
         yield _event(f"{position:x}-{rest}", scope, kind, record.at, data)

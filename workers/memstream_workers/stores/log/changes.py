@@ -49,8 +49,9 @@ class SqliteChanges:
         # The log is replayed at each start. OR IGNORE would use up an offset for each repeat.
         query = """INSERT INTO changes SELECT NULL, ?1, ?2, ?3
             WHERE NOT EXISTS (SELECT 1 FROM changes WHERE id = ?1)"""
-        now, nameless = time.time(), (e.model_copy(update={"subject": None}) for e in events)
-        await self._db.write(query, *((e.id, now, e.model_dump_json().encode()) for e in nameless))
+        now = time.time()
+        rows = ((e.id, now, e.model_dump_json(exclude={"subject"}).encode()) for e in events)
+        await self._db.write(query, *rows)
 
     async def kept(self, scope_key: str | None = None) -> Kept:
         ((log_id, first, end),) = await self._db.read(
