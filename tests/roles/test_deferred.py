@@ -14,7 +14,7 @@ from memstream_workers.domain.records import Forget
 from memstream_workers.roles.ingest import deferred, owned
 from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.roles.ingest.writer import Writer
-from memstream_workers.scopes.feed import ChangeFeed, of_scopes, of_tenant
+from memstream_workers.scopes.feed import Announcements, of_scopes, of_tenant
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.write.forgetting import forget
 from support.bench import Crash
@@ -128,7 +128,7 @@ async def test_a_full_deferred_queue_makes_the_partition_wait(bench, gate, monke
 
 @pytest.mark.parametrize("seed", range(20))
 def test_announcements_in_any_order_give_each_scope_its_furthest_offset(seed):
-    rng, feed = random.Random(seed), ChangeFeed()
+    rng, feed = random.Random(seed), Announcements()
     scopes = [Scope(tenant, name) for tenant in "ab" for name in "xy"]
     furthest = dict.fromkeys(scopes, 0)
     for _ in range(15):

@@ -28,7 +28,7 @@ from memstream_workers.domain.records import (
 )
 from memstream_workers.roles.ingest.writer import Writer
 from memstream_workers.scopes.cache import ScopeCache
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.reading import IndexCache
 from support.samples import memories_in
 
@@ -149,7 +149,7 @@ def test_a_replay_from_the_start_changes_nothing(stage, settings, batch):
 
 
 def mirror_of(stage, confirmed_at):
-    news = ChangeFeed()
+    news = Announcements()
     news.on_confirmed(confirmed_at, {})
     mirror = IndexCache(stage.store, news, 1 << 30)
 
@@ -364,7 +364,7 @@ def test_a_frozen_worker_demotes_what_its_successor_could_not_read(
 
 async def test_a_worker_learns_that_a_stale_compaction_dropped_some_vectors(stage):
     stage.write("a", "first")
-    news = ChangeFeed()
+    news = Announcements()
     news.on_confirmed(time.monotonic() + 3600, {})
     headers = ScopeCache(stage.store, news, 1 << 30)
     (stored,) = await headers.state(stage.scope, lambda state: list(state.memories.values()))

@@ -1,7 +1,7 @@
 """A scope's metadata is current when announcements are missed, and never goes back."""
 
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 
 
 async def write(bench, text):
@@ -12,7 +12,7 @@ async def write(bench, text):
 
 async def test_an_old_answer_from_milvus_does_not_undo_a_newer_one(bench, monkeypatch):
     known = bench.parts.directory
-    deaf = Directory(known.hot, ChangeFeed(), known.log)
+    deaf = Directory(known.hot, Announcements(), known.log)
     first = await write(bench, "A kettle.")
     assert await deaf.scope_meta(bench.scope) == first
     second = await write(bench, "A lantern.")

@@ -30,7 +30,7 @@ from memstream_workers.roles.refine.worker import Refiner
 from memstream_workers.scopes.archive.archiver import Archiver
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.directory import Directory
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.reading import IndexCache
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import join
@@ -73,7 +73,7 @@ class Parts:
         self.settings = settings
         self.log = log
         self.store = store
-        self.feed = ChangeFeed()
+        self.feed = Announcements()
         self.submitter = Submitter(log, self.feed, settings.wait_timeout.total_seconds())
         self.directory = Directory(store.hot, self.feed, log)
         self.headers = ScopeCache(store, self.feed, _HEADER_CACHE_BYTES)

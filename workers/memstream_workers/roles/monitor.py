@@ -7,7 +7,7 @@ from functools import partial
 from memstream_workers.domain.due import undreamt
 from memstream_workers.domain.log import plain
 from memstream_workers.scopes.archive.archiver import Archiver
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.store import Store
 from memstream_workers.stores.hot import selections
 from memstream_workers.stores.log.base import NO_OP, Log
@@ -22,7 +22,7 @@ _ARCHIVE_EVERY_S = 30
 
 
 class Monitor:
-    def __init__(self, log: Log, feed: ChangeFeed, store: Store, archiver: Archiver) -> None:
+    def __init__(self, log: Log, feed: Announcements, store: Store, archiver: Archiver) -> None:
         self._archiver = archiver
         self._first_unarchived: float | None = None
         self._log = log

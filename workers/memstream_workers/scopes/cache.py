@@ -12,7 +12,7 @@ from typing import Generic, Protocol, TypeVar
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.rows import SEGMENT, ScopeMetadata
 from memstream_workers.domain.state import ScopeState, T
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.lru import LruCache, Slot, Want
 from memstream_workers.scopes.store import Store
 
@@ -47,7 +47,7 @@ Load = Callable[[Scope, ScopeMetadata | None], V]
 
 
 class ViewCache(Generic[V]):
-    def __init__(self, store: Store, feed: ChangeFeed, lru: LruCache[V]) -> None:
+    def __init__(self, store: Store, feed: Announcements, lru: LruCache[V]) -> None:
         self.store, self.feed, self.lru = store, feed, lru
         feed.subscribe(lru)
 
@@ -155,7 +155,7 @@ class View:
 class ScopeCache(ViewCache[View]):
     """Scopes' headers. A read raises Unavailable if Milvus does not answer."""
 
-    def __init__(self, store: Store, feed: ChangeFeed, max_bytes: int) -> None:
+    def __init__(self, store: Store, feed: Announcements, max_bytes: int) -> None:
         super().__init__(store, feed, LruCache(max_bytes, plus_largest=True))
 
     async def state(self, scope: Scope, use: Callable[[ScopeState], T]) -> T:

@@ -10,7 +10,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.log import Change
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.domain.tally import Tally
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.stores.hot.metadata_table import Walk
 from memstream_workers.stores.hot.selections import Where
 from memstream_workers.stores.hot.store import HotStore
@@ -36,7 +36,7 @@ class _Known:
 class Directory:
     """Every read raises Unavailable if Milvus does not answer."""
 
-    def __init__(self, hot: HotStore, feed: ChangeFeed, log: Log) -> None:
+    def __init__(self, hot: HotStore, feed: Announcements, log: Log) -> None:
         self.hot = hot
         self.feed = feed
         self.log = log

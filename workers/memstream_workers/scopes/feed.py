@@ -69,7 +69,7 @@ class _Reach:
         return _Reach(offset, held)
 
 
-class ChangeFeed:
+class Announcements:
     def __init__(self) -> None:
         self._applied = defaultdict[int, _Reach](_Reach)
         self._confirmed_at: float | None = None

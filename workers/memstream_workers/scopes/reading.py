@@ -11,7 +11,7 @@ from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.rows import ScopeMetadata
 from memstream_workers.index.index import Index
 from memstream_workers.scopes.cache import ViewCache
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.indexed import IndexedView
 from memstream_workers.scopes.lru import LruCache, Want
 from memstream_workers.scopes.storage import Lost, Moved
@@ -40,7 +40,7 @@ class _Size(NamedTuple):
 
 
 class IndexCache(ViewCache[IndexedView]):
-    def __init__(self, store: Store, feed: ChangeFeed, max_bytes: int) -> None:
+    def __init__(self, store: Store, feed: Announcements, max_bytes: int) -> None:
         super().__init__(store, feed, LruCache(max_bytes, shed=IndexedView.shed))
         self._warming: dict[Scope, asyncio.Task[None]] = {}
 

@@ -6,14 +6,14 @@ from memstream.errors import Unavailable
 from memstream_workers.domain.identity import Scope, slot
 from memstream_workers.domain.log import Offsets
 from memstream_workers.domain.records import Record
-from memstream_workers.scopes.feed import ChangeFeed, Whose, anyones, of_scopes
+from memstream_workers.scopes.feed import Announcements, Whose, anyones, of_scopes
 from memstream_workers.stores.log.base import Log
 
 
 @dataclass(frozen=True)
 class Submitter:
     log: Log
-    feed: ChangeFeed
+    feed: Announcements
     timeout_s: float
     """How long a request waits for its write."""
 

@@ -16,7 +16,7 @@ from memstream.errors import Denied, Unavailable
 from memstream.operating import Point
 from memstream.times import from_epoch
 from memstream_workers.domain.log import Change, Growth
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 
 STEP_S = 2
 _STEPS = 150
@@ -64,7 +64,7 @@ class Activity:
         self._step = _Interval(now)
         self._writes: set[Write] = set()
 
-    async def run(self, feed: ChangeFeed) -> None:
+    async def run(self, feed: Announcements) -> None:
         feed.subscribe(self, repeats=False)
         while True:
             await asyncio.sleep(STEP_S)

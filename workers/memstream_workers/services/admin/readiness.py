@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from memstream.errors import Unavailable
-from memstream_workers.scopes.feed import ChangeFeed
+from memstream_workers.scopes.feed import Announcements
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.stores.log.base import Log
 from memstream_workers.support import progress
@@ -14,7 +14,7 @@ _TIMEOUT_S = 3
 _LEAST_FREE_BYTES = 4 << 20
 
 
-async def check_ready(log: Log, feed: ChangeFeed, hot: HotStore, folder: Path | None) -> None:
+async def check_ready(log: Log, feed: Announcements, hot: HotStore, folder: Path | None) -> None:
     """Raises Unavailable, naming what is at fault. `folder` holds the embedded parts, if any."""
     if folder is not None and shutil.disk_usage(folder).free < _LEAST_FREE_BYTES:
         raise Unavailable("the data folder's disk is full")
