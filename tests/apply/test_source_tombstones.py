@@ -84,3 +84,14 @@ async def test_a_tombstone_upholds_an_earlier_forget_against_other_partitions(be
     await ahead.forward()
     await behind.forward()
     assert await bench.texts() == {}
+
+
+async def test_an_expiry_upholds_an_earlier_forget_of_the_same_id(bench):
+    behind = Partition(bench)
+    behind.produce("a1", "sent before the forget")
+    await bench.append(Forget, keys=[memory_key("a1")], source_ends={behind.name: 1})
+    await bench.send({"id": "a1", "text": "written since", "ttl": "1d"})
+    await bench.tier(after_days=2)
+    await bench.restart()
+    await behind.forward()
+    assert await bench.texts() == {}

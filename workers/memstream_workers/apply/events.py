@@ -110,8 +110,8 @@ def _apply(
     if stored and stored.header.hiding and _would_unhide(edit, stored.header, digest, live=live):
         return "unchanged"
     if origin and origin.offset < state.forgotten_below.get(origin.source.partition("@")[0], 0):
-        forgets = (tombstone, *state.rules.over(tags, content.metadata))
-        if any(_sent_before(origin, forget) for forget in forgets if forget):
+        forgets = (*state.forgets_of(key), *state.rules.over(tags, content.metadata))
+        if any(_sent_before(origin, forget) for forget in forgets):
             return "forgotten"
     origins = stored.header.origins if stored else ()
     # A replayed dead letter, which has no time, comes out of its partition's order.
@@ -189,14 +189,11 @@ def _repeats(origin: Origin, seen: Origin) -> bool:
 
 def forget(edit: Edit, record: Forget) -> None:
     if record.origin is not None:
-        named = [known for key in record.keys or () if (known := edit.state.forgotten.get(key))]
+        named = [known for key in record.keys or () for known in edit.state.forgets_of(key)]
         # Applied a second time, or after a later forget, it would take what was written since.
         covering = (*named, *edit.state.rules.of(record.tags))
         if any(_sent_before(record.origin, known) for known in covering):
             return
-        # Only a key's latest tombstone counts, so it must keep out what the one before did.
-        for known in named:
-            record = replace(record, source_ends=known.source_ends | record.source_ends)
     if record.keys is not None:
         edit.remove(
             record.keys, source_ends=record.source_ends, at=record.at, request=record.request

@@ -84,6 +84,8 @@ class ScopeState:
     rules: Rules = field(default_factory=Rules)
     tombstones: dict[str, Tombstone] = field(default_factory=dict)
     """All of them, by their rows' keys."""
+    by_sources: dict[frozenset[str], dict[str, Tombstone]] = field(default_factory=dict)
+    """Each key's latest tombstone, among those that cover the same source partitions."""
     forgotten_below: dict[str, int] = field(default_factory=dict)
     """For each source partition, the offset from which on no forget covers its records."""
     unnamed: dict[str, int] = field(default_factory=dict)
@@ -159,6 +161,11 @@ class ScopeState:
             header.version <= rule.position for rule in self.rules.of(header.tags)
         )
 
+    def forgets_of(self, key: str) -> list[Tombstone]:
+        """Its latest tombstone, and earlier ones that may keep other source records out."""
+        indexes = self.forgotten, *self.by_sources.values()
+        return [latest[key] for latest in indexes if key in latest]
+
     def _named(self, header: Header) -> bool:
         tombstone = self.forgotten.get(header.key)
         return tombstone is not None and header.version <= tombstone.position
@@ -227,10 +234,13 @@ class ScopeState:
         for source, end in tombstone.source_ends.items():
             name = source.partition("@")[0]
             self.forgotten_below[name] = max(end, self.forgotten_below.get(name, 0))
+        indexes = [self.forgotten]
+        if tombstone.source_ends:
+            indexes.append(self.by_sources.setdefault(frozenset(tombstone.source_ends), {}))
         for key in tombstone.keys:
-            known = self.forgotten.get(key)
-            if known is None or known.position < tombstone.position:
-                self.forgotten[key] = tombstone
+            for latest in indexes:
+                if key not in latest or latest[key].position < tombstone.position:
+                    latest[key] = tombstone
             if self.unnamed.get(key, 0) <= tombstone.position:
                 self.unnamed.pop(key, None)
             if (stored := self.memories.get(key)) is not None and self._named(stored.header):
@@ -247,7 +257,8 @@ class ScopeState:
     def drop_spent_tombstones(self) -> None:
         """Those become garbage that hide only what later ones hide too."""
         needed = {self.last_removal, *(rule.position for rule in self.rules)}
-        needed.update(tombstone.position for tombstone in self.forgotten.values())
+        for latest in (self.forgotten, *self.by_sources.values()):
+            needed.update(tombstone.position for tombstone in latest.values())
         for row in [row for row, each in self.tombstones.items() if each.position not in needed]:
             del self.tombstones[row]
             self.garbage.add(row)

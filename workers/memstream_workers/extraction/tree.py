@@ -142,7 +142,7 @@ def _index(
         newest = sorted((n for n in held if not n.is_over(now)), key=place_of, reverse=True)
         subjects = list(dict.fromkeys(subject_of(note)[:80] for note in newest))
         listed = "; ".join(subjects[:_INDEX_SUBJECTS]) + "; …" * (len(subjects) > _INDEX_SUBJECTS)
-        entries.append(f"- [{path}](<{path}>) ({len(held)}): {_inline(listed)}")
+        entries.append(f"- [{path}](<{path}>) ({len(held)}): {_inline(listed)}".removesuffix(": "))
     lines += ["## Files", "", *_capped(entries, _INDEX_FILES)] if entries else ["No notes yet."]
     return "\n".join([*lines, ""])
 

@@ -99,8 +99,8 @@ def _covers(letter: DeadLetter, fields: Fields, state: ScopeState) -> bool:
     with suppress(TypeError, RecursionError):
         if isinstance(metadata := fields.get("metadata"), dict):
             forgets = state.rules.over(identity.tags(session, actor, metadata), metadata)
-    if id_ is not None and (by_id := state.forgotten.get(identity.memory_key(id_))):
-        forgets.append(by_id)
+    if id_ is not None:
+        forgets += state.forgets_of(identity.memory_key(id_))
     return any(_was_sent_before(letter, forget) for forget in forgets)
 
 
