@@ -15,12 +15,13 @@ from memstream_workers.scopes.archive import journal, merging
 from memstream_workers.stores.cold.archive import Draft
 from support.bench import Crash
 from support.decoding import files_holding
+from support.loading import with_bodies
 
 
 async def held(rig):
     """All that the scope's rows say, without the deep vectors."""
     await rig.settle()
-    state = rig.store.load(rig.scope, bodies=True)
+    state = with_bodies(rig.store, rig.scope)
     assert not state.unreadable
     return {
         "memories": {key: (s.header, s.content, s.segment) for key, s in state.memories.items()},

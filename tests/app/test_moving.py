@@ -13,6 +13,7 @@ from memstream_workers.app.settings import load_settings
 from memstream_workers.app.wiring import open_parts
 from memstream_workers.domain.identity import Scope
 from memstream_workers.services.caller import Caller
+from support.loading import with_bodies
 
 pytestmark = [pytest.mark.cluster, pytest.mark.xdist_group("cluster")]
 
@@ -24,7 +25,7 @@ def each_scope(id_, text):
 
 
 def held(store):
-    states = store.load_all(SCOPES, store.hot.moment(), bodies=True).values()
+    states = [with_bodies(store, scope) for scope in SCOPES]
     return [{(s.content.text, s.tier) for s in state.memories.values()} for state in states]
 
 

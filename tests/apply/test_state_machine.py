@@ -20,6 +20,7 @@ from memstream_workers.scopes import index_files
 from support.bench import DAY, Crash, vectors_of
 from support.changes import bench_page, told
 from support.decoding import files_holding
+from support.loading import with_bodies
 from support.samples import memories_in
 
 IDS = [f"m{n}" for n in range(9)]
@@ -188,7 +189,7 @@ class Machine:
         bench = self.bench
         await bench.settle()
         if afresh:
-            state = bench.store.load(bench.scope, bodies=True)
+            state = with_bodies(bench.store, bench.scope)
             assert not state.unreadable
             self._compare(state.memories.values())
             if self.model:

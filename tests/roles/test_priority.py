@@ -14,6 +14,7 @@ from memstream_workers.roles.dreaming import DreamingWorker, Schedule
 from memstream_workers.roles.refine.worker import Refiner
 from memstream_workers.services.caller import Caller
 from support.bench import MODEL, vectors_of
+from support.loading import with_bodies
 
 
 @pytest.fixture
@@ -140,7 +141,7 @@ async def test_a_repeated_text_is_embedded_once_for_each_tenant(site, model):
         await site.send("b", ["thanks"], live=True)
         await site.until_unrefined("b", 0)
     assert sorted(model.texts) == ["ok", "ok", "thanks"]
-    for stored in site.bench.store.load(site.scope("b"), bodies=True).memories.values():
+    for stored in with_bodies(site.bench.store, site.scope("b")).memories.values():
         assert unpack(stored.deep) == pytest.approx(unpack(vectors_of(stored.content.text)))
 
 

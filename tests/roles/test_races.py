@@ -30,6 +30,7 @@ from memstream_workers.roles.ingest.writer import Writer
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.feed import Announcements
 from memstream_workers.scopes.reading import IndexCache
+from support.loading import with_bodies
 from support.samples import memories_in
 
 pytestmark = pytest.mark.milvus
@@ -84,7 +85,7 @@ class Stage:
         return self.do(Forget, keys=[memory_key(id_)], **fields)
 
     def state(self):
-        return self.store.load(self.scope, bodies=True)
+        return with_bodies(self.store, self.scope)
 
     def segment(self):
         """Everything that the scope holds now, written cold but not yet proposed."""

@@ -13,6 +13,7 @@ from memstream_workers.services.notes.snapshot import read_notes
 from memstream_workers.services.read.copying import copy_of
 from memstream_workers.services.write import hidden
 from support.bench import Crash
+from support.loading import with_bodies
 
 TALK = {
     "jazz": "I like jazz. My locker code is 7731. I live in Cork.",
@@ -175,7 +176,7 @@ async def test_the_copy_and_erasure_show_it_until_it_is_erased(asked):
 )
 async def test_a_forget_reaches_what_is_hidden(asked, selection):
     await asked.forget(**selection)
-    stored = asked.store.load(asked.scope, bodies=True).memories.values()
+    stored = with_bodies(asked.store, asked.scope).memories.values()
     assert not [each for each in stored if "7731" in each.content.text]
 
 

@@ -33,6 +33,7 @@ from memstream_workers.stores.hot.lite.process import LiteProcess
 from memstream_workers.stores.hot.milvus import Milvus
 from memstream_workers.stores.hot.parts import part_keys
 from memstream_workers.stores.hot.store import HotStore
+from support.loading import with_bodies
 
 DAY = 86400
 MODEL = SimpleNamespace(id="bench", dim=8, embed_query=lambda text: unpack(vectors_of(text))[0])
@@ -252,7 +253,7 @@ class Bench:
     async def memories(self, layer="episode"):
         """By id, as a reader that starts now finds them."""
         await self.settle()
-        stored = self.store.load(self.scope, bodies=True).memories.values()
+        stored = with_bodies(self.store, self.scope).memories.values()
         return {
             each.content.id: each
             for each in stored

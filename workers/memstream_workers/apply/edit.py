@@ -185,7 +185,7 @@ class Edit:
     def put_deep(self, key: str, version: int, packed: bytes) -> None:
         row = rows.deep_row(self.state.scope.key, key, version, packed)
         self.deep[row.key] = row, packed
-        self.state.offer_deep(row.key, key, version, None)
+        self.state.offer_deep(row.key)
 
     def remove(self, memory_keys: Iterable[str], **selection: Any) -> None:
         """Remove these keys' versions so far, for good, with all that was derived from them.

@@ -42,8 +42,7 @@ class Stored(Struct, gc=False):
     deep_row: str | None = None
     deep_in_segment: bool = False
     content: Content | None = None
-    """Set, like `deep`, only by a reader that asked for bodies."""
-    deep: bytes | None = None
+    """Set only while ingest applies the batch that wrote it."""
     use_row: str | None = None
 
     @property
@@ -186,20 +185,21 @@ class ScopeState:
         if old is not None:
             self._drop(old)
             if old.header.version == new.header.version:
-                new.content, new.deep = new.content or old.content, new.deep or old.deep
+                new.content = new.content or old.content
                 if old.deep_row is not None and not new.deep_in_segment:
                     new.deep_row = old.deep_row
                     self.garbage.discard(old.deep_row)
         self.memories[new.header.key] = new
         self._count(new, 1)
 
-    def offer_deep(self, row: str, key: str, version: int, packed: bytes | None) -> None:
+    def offer_deep(self, row: str) -> None:
         """Unlike other rows, this one must be offered after its memory."""
+        _, key, version = parse_key(row)
         stored = self.memories.get(key)
         if stored is None or stored.header.version != version or stored.deep_in_segment:
             self.garbage.add(row)
             return
-        stored.deep_row, stored.deep = row, packed
+        stored.deep_row = row
         self.garbage.discard(row)
         self.unrefined.pop(key, None)
         self.changed.add(key)

@@ -148,7 +148,7 @@ class View:
 
     def retry(self) -> bool:
         before = len(self.state.unreadable)
-        self._store.read_segments(self.state, bodies=False)
+        self._store.read_segments(self.state)
         return len(self.state.unreadable) == before
 
 

@@ -26,18 +26,16 @@ class Store:
     hot: HotStore
     cold: ColdStore
 
-    def load(self, scope: Scope, *, bodies: bool = False) -> ScopeState:
-        return self.load_all([scope], self.hot.moment(), bodies=bodies)[scope]
+    def load(self, scope: Scope) -> ScopeState:
+        return self.load_all([scope], self.hot.moment())[scope]
 
-    def load_all(
-        self, scopes: Collection[Scope], since: int, *, bodies: bool = False
-    ) -> dict[Scope, ScopeState]:
+    def load_all(self, scopes: Collection[Scope], since: int) -> dict[Scope, ScopeState]:
         """Load several scopes with as few reads as one takes. `since` is a `HotStore.moment`."""
         hot, states = self.hot, {scope.key: ScopeState(scope) for scope in scopes}
         for table in (hot.rows, hot.deep) if hot.has_deep() else (hot.rows,):
-            found, torn = table.scan_scopes(states, bodies=bodies, since=since)
+            found, torn = table.scan_scopes(states, bodies=False, since=since)
             for key, own in map_reduce(found, lambda row: row.key[:32]).items():
-                self._offer(states[key], own, bodies)
+                self._offer(states[key], own)
             for key in torn:
                 states[key[:32]].garbage.add(key)
         return {state.scope: state for state in states.values()}
@@ -46,22 +44,20 @@ class Store:
         """Add the announced rows' headers. False if one is gone, and nothing accounts for that."""
         wanted = [key for key in keys if key[32] != rows.DEEP]
         found = self.hot.rows.get(wanted, bodies=False) if wanted else []
-        self._offer(state, found, bodies=False)
-        self._offer(state, [Row(key, "") for key in keys if key[32] == rows.DEEP], bodies=False)
+        self._offer(state, found)
+        self._offer(state, [Row(key, "") for key in keys if key[32] == rows.DEEP])
         missing = set(wanted) - {row.key for row in found}
         return all(superseded(state, rows.parse_key(key)) for key in missing)
 
-    def _offer(self, state: ScopeState, found: Iterable[Row], bodies: bool) -> None:
+    def _offer(self, state: ScopeState, found: Iterable[Row]) -> None:
         retired, uses = [], []
         for row in found:
             give_way()
             match row.key[32]:
                 case rows.MEMORY:
-                    content = rows.read_content(row.body) if bodies else None
-                    state.offer_memory(Stored(rows.read_header(row.meta), row.key, content=content))
+                    state.offer_memory(Stored(rows.read_header(row.meta), row.key))
                 case rows.DEEP:
-                    _, key, version = rows.parse_key(row.key)
-                    state.offer_deep(row.key, key, version, rows.deep_of(row))
+                    state.offer_deep(row.key)
                 case rows.USE:
                     uses.append(row)
                 case rows.TOMBSTONE:
@@ -77,11 +73,11 @@ class Store:
                         state.offer_listing(row.key, listing)
         for row in uses:
             state.offer_use(row.key, rows.read_use(row.meta))
-        self.read_segments(state, bodies=bodies)
+        self.read_segments(state)
         for key, listing in retired:
             state.offer_listing(key, listing)
 
-    def read_segments(self, state: ScopeState, *, bodies: bool) -> None:
+    def read_segments(self, state: ScopeState) -> None:
         """Read the catalogued segments that the state does not hold yet."""
         for listing in state.segments():
             if listing.name in state.live_rows:
@@ -91,7 +87,7 @@ class Store:
             except (Damaged, Unavailable) as error:
                 state.unreadable[listing.name] = str(error)
             else:
-                state.offer_segment(segment.name, segment.entries(bodies=bodies))
+                state.offer_segment(segment.name, segment.entries())
 
     def read(
         self,

@@ -132,7 +132,7 @@ class Writer:
             except Damaged:
                 fetched.lost.add(name)
             else:
-                fetched.segments[name] = ReadSegment(segment.size, segment.entries(bodies=False))
+                fetched.segments[name] = ReadSegment(segment.size, segment.entries())
         copies = (copy for read in fetched.segments.values() for copy in read.entries)
         needed = (*needs.bodies, *edit.state.overtaken(copies))
         wanted = [s for s in needed if not (s.content and s.row) and edit.may_restamp(s)]

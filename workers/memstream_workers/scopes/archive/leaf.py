@@ -89,7 +89,7 @@ class Leaf:
             if isinstance(found, Damaged):
                 state.unreadable[name] = str(found)
             else:
-                state.offer_segment(name, found.entries(bodies=False))
+                state.offer_segment(name, found.entries())
 
     def _unchecked(self, state: ScopeState) -> list[str]:
         """The segments that may supersede hot rows with which they were never compared."""

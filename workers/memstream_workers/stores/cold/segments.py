@@ -77,13 +77,10 @@ class Segment:
             )
         return found if self._deep_is_current else _unrefined(found)
 
-    def entries(self, *, bodies: bool) -> list[Stored]:
+    def entries(self) -> list[Stored]:
         """Its memories, as a scope's state holds them."""
-        found = self.rows() if bodies else [(header, None, None) for header in self.headers()]
-        return [
-            Stored(header, segment=self.name, deep_in_segment=refined, content=content, deep=deep)
-            for (header, content, deep), refined in zip(found, self.refined(), strict=True)
-        ]
+        pairs = zip(self.headers(), self.refined(), strict=True)
+        return [Stored(header, segment=self.name, deep_in_segment=deep) for header, deep in pairs]
 
 
 @dataclass(frozen=True, slots=True)

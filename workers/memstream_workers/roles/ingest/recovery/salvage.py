@@ -79,7 +79,7 @@ class Salvage:
             edit.list_segment(
                 Listing(segment.name, position, len(headers), chars, segment.size, stale=stale)
             )
-            state.offer_segment(segment.name, segment.entries(bodies=False))
+            state.offer_segment(segment.name, segment.entries())
 
     def _unlisted(self, state: ScopeState) -> Iterable[Segment]:
         for name in sorted(set(self.store.cold.names(state.scope.key)) - state.catalogue.keys()):
