@@ -56,7 +56,7 @@ class _Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
-        with suppress(ConnectionError):
+        with suppress(ConnectionError, orjson.JSONDecodeError):  # The client has gone.
             super().handle()
 
     def do_POST(self):

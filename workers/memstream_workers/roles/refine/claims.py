@@ -8,7 +8,8 @@ from memstream_workers.domain.rows import parse_key
 from memstream_workers.domain.state import ScopeState, Stored
 
 BATCH_CHARS = 40_000
-_BATCH_MEMORIES = 128
+_BATCH_MEMORIES = 124
+"""Four full requests to an endpoint, at the default size and less their probes."""
 _PROPOSAL_LIFE_S = 60
 _MAX_RETRY_S = 3600
 
