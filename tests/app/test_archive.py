@@ -258,6 +258,19 @@ async def test_objects_follow_time_and_what_is_live_and_erasure_rewrites_one_lea
     await rig.halt()
 
 
+async def test_rows_that_milvus_lost_are_found_and_restored(rig):
+    await rig.start()
+    await rig.send(*({"id": id_, "text": id_} for id_ in "ab"))
+    await rig.checkpoint()
+    rig.hot.rows.delete([(await rig.memories())["a"].row])
+    assert [problem.kind for problem in (await rig.verify()).problems] == ["rows"]
+    await rig.halt()
+    assert (await rig.recover()).rows == 1
+    await rig.start()
+    assert await rig.texts() == {"a": "a", "b": "b"}
+    await rig.halt()
+
+
 async def test_an_interrupted_recovery_goes_on(rig):
     await rig.start()
     await rig.send(*({"id": str(n), "text": "Long. " * 5000} for n in range(5)))

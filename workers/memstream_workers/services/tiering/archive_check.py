@@ -92,6 +92,6 @@ def _needed(state: ScopeState) -> Iterator[str]:
     if not state.unreadable:
         yield from (stored.row for stored in state.memories.values() if stored.row)
     yield from (entry.row for entry in state.catalogue.values())
-    yield from (entry.row for entry in state.documents.values())
+    yield from (e.row for name, e in state.documents.items() if not name.startswith(rows.OUTBOX))
     latest = {tombstone.position for tombstone in state.forgotten.values()}
     yield from (row for row, each in state.tombstones.items() if each.position in latest)
