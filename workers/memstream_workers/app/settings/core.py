@@ -47,7 +47,7 @@ class CoreSettings(Group):
         timedelta(milliseconds=20), description="How long ingest waits for a batch to fill."
     )
     checkpoint_every: Duration = Field(
-        timedelta(minutes=1), description="How often Milvus is flushed and the log trimmed."
+        timedelta(minutes=1), description="How often changes are archived and the log trimmed."
     )
     log_max_bytes: int = Field(
         4 << 30, ge=1, description="Writes are refused while the embedded log holds this much."
