@@ -10,6 +10,7 @@ from memstream_workers.app.settings import Settings
 from memstream_workers.app.wiring import open_parts, rules_of
 from memstream_workers.domain.identity import Scope
 from memstream_workers.roles.ingest.recovery.steps import Recovery
+from support.loading import with_bodies
 
 from .releases import RELEASES
 from .test_stores import unpacked
@@ -18,7 +19,7 @@ from .test_stores import unpacked
 def held(store):
     found = {}
     for key, scope_meta in store.hot.all_scope_metas().items():
-        state = store.load(Scope.nameless(key), bodies=True)
+        state = with_bodies(store, Scope.nameless(key))
         found[key] = (
             (scope_meta.owner, scope_meta.position, scope_meta.memories),
             {name: (s.header, s.content, s.segment) for name, s in state.memories.items()},
