@@ -27,7 +27,7 @@ from memstream_workers.domain.filters import Condition, condition_of
 from memstream_workers.domain.letters import masked_letter
 from memstream_workers.domain.log import DeadLetter
 from memstream_workers.domain.memory import Content
-from memstream_workers.services.admin.backup import archive, validation
+from memstream_workers.services.admin.backup import export_format, validation
 from memstream_workers.stores.log.kafka.mapping import read_event
 from memstream_workers.stores.log.kafka.options import SourceTopic
 
@@ -113,10 +113,10 @@ def traces(data: bytes) -> None:
 
 def exports(data: bytes) -> None:
     with suppress(InvalidInput, Unavailable):
-        list(archive.checked(io.BytesIO(data)))
+        list(export_format.checked(io.BytesIO(data)))
     with suppress(InvalidInput, Unavailable):
         for line in validation.read_piece(data)[1]:
-            if isinstance(line, archive.MemoryLine):
+            if isinstance(line, export_format.MemoryLine):
                 msgspec.msgpack.encode(header_of(line.memory, 0))
             stored = msgspec.msgpack.encode(line)
             assert msgspec.msgpack.decode(stored, type=type(line)) == line

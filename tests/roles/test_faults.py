@@ -19,7 +19,7 @@ from memstream_workers.domain.packing import pack, unit_rows
 from memstream_workers.domain.records import DeepVectors, Refined, Restore
 from memstream_workers.scopes import index_files
 from memstream_workers.scopes.store import Store
-from memstream_workers.services.admin.backup import archive
+from memstream_workers.services.admin.backup import export_format
 from memstream_workers.services.caller import Caller
 from memstream_workers.services.tiering.leftovers import few_forgotten, has_rows_of
 from memstream_workers.services.write.forgetting import forget
@@ -175,9 +175,9 @@ async def test_a_key_that_ends_in_a_newline_is_refused_and_a_stored_one_is_harml
     bench, monkeypatch
 ):
     key = "a" * 24 + "\n"
-    lines = [archive.Start(archive.FORMAT), archive.Forgotten("s", [key], 0)]
+    lines = [export_format.Start(export_format.FORMAT), export_format.Forgotten("s", [key], 0)]
     with pytest.raises(InvalidInput, match="line 2"):
-        await bench.restore(archive.Encoder().lines(lines))
+        await bench.restore(export_format.Encoder().lines(lines))
     monkeypatch.setattr(index_files, "LARGE", 1)
     await bench.send({"id": "a", "text": "One."})
     await bench.append(Restore, forgotten=[(0, [key])])

@@ -11,7 +11,7 @@ from memstream_workers.domain.documents import Switches
 from memstream_workers.domain.identity import Scope
 from memstream_workers.domain.records import Saved, SetSwitches
 from memstream_workers.roles.dreaming import need
-from memstream_workers.services.admin.backup import archive
+from memstream_workers.services.admin.backup import export_format
 from memstream_workers.services.admin.backup.validation import read_piece
 from support.bench import DAY, vectors_of
 from support.deployment import eventually
@@ -121,7 +121,7 @@ async def test_a_backup_mends_an_abandoned_segment(bench):
     await bench.trim()
     bench.objects()[0].write_bytes(b"rot")
     with pytest.raises(Unavailable, match="corrupt"):
-        list(archive.checked((await bench.export()).splitlines()))
+        list(export_format.checked((await bench.export()).splitlines()))
     assert (await bench.verify(abandon=True)).ok
     assert await bench.texts() == {}
     await bench.restore(data)
@@ -146,7 +146,7 @@ async def test_damage_is_noticed_and_an_editors_habits_are_not_damage(bench):
             b"\n".join(lines[:line] + lines[line + 1 :]),
         ):
             with pytest.raises(InvalidInput):
-                list(archive.checked(damaged.split(b"\n")))
+                list(export_format.checked(damaged.split(b"\n")))
 
 
 @pytest.mark.parametrize(

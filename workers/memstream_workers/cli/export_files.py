@@ -17,8 +17,8 @@ from memstream import Client
 from memstream.errors import InvalidInput, NotFound
 from memstream.lifecycle import RestoreResult
 from memstream.operating import download_export, restore_piece
-from memstream_workers.services.admin.backup import archive
-from memstream_workers.services.admin.backup.archive import (
+from memstream_workers.services.admin.backup import export_format
+from memstream_workers.services.admin.backup.export_format import (
     End,
     Forgotten,
     MemoryLine,
@@ -62,7 +62,7 @@ def save(client: Client, scope: str | None, path: Path | None) -> int:
 
 def _download(client: Client, scope: str | None, file: Stream) -> int:
     memories = 0
-    for raw, line in archive.checked(_split(download_export(client, scope))):
+    for raw, line in export_format.checked(_split(download_export(client, scope))):
         file.write(raw + b"\n")
         memories += isinstance(line, MemoryLine)
     return memories
@@ -87,7 +87,7 @@ def load(client: Client, scope: str | None, path: Path | None) -> RestoreResult:
             spool = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(source, spool)
             source = spool
-        names = {getattr(line, "scope", None) for _, line in archive.checked(_lines(source))}
+        names = {getattr(line, "scope", None) for _, line in export_format.checked(_lines(source))}
         if scope is not None and scope not in names:
             raise NotFound("the export does not hold that scope")
         totals: Counter[str] = Counter()
@@ -102,7 +102,7 @@ def _lines(source: IO[bytes]) -> Iterator[bytes]:
     source.seek(0)
     plain = gzip.GzipFile(mode="rb", fileobj=source) if zipped else source
     try:
-        while line := plain.readline(archive.MAX_LINE_BYTES + 1):
+        while line := plain.readline(export_format.MAX_LINE_BYTES + 1):
             yield line
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InvalidInput(f"the export is damaged or cut short: {error}") from None
@@ -112,7 +112,7 @@ def _pieces(source: IO[bytes], scope: str | None) -> Iterator[bytes]:
     """Each starts with the export's first line."""
     piece: list[bytes] = []
     size = 0
-    for raw, line in archive.checked(_lines(source)):
+    for raw, line in export_format.checked(_lines(source)):
         if isinstance(line, Start):
             piece = [raw]
         elif isinstance(line, MemoryLine | Forgotten | ScopeEnd) and scope in (None, line.scope):

@@ -30,7 +30,7 @@ _SHORT_SESSION = 60
 _SUBJECTS = 3
 _THREAD_LENGTH = 24
 _REPEATS, _MAX_REPEATS = 2, 60
-"""Of texts with like wording, this many go before so many others."""
+"""Of texts with like wording, this many are offered first, and the rest after so many others."""
 _SAME_MATTER = 0.6
 """The cosine from which a later memory may be an update of an earlier one."""
 _MOST_LIFT = 0.08
@@ -42,9 +42,9 @@ _TERSE_TERMS = 2
 _PASSAGES = 3
 _RIVALS_SHARE = 0.2
 _PASSAGE_SHARES = (0.3, 1.0)
-"""Of what is left, the first passage's part for a question, and for any other message."""
+"""The first passage's share of the tokens left: for a question, and for any other message."""
 _LENIENCE = 1 / 3
-"""The part of the floor that is enough in a scope for which the caller keeps a share."""
+"""In a scope that has a share of the budget, this fraction of `min_relevance` is enough."""
 
 
 class History:
@@ -120,7 +120,7 @@ class History:
         return found & (not (least and self._work.message.is_small_talk))
 
     def _told(self) -> Iterator[int]:
-        """What the user said of themselves. Mere talk on the subject improves no advice."""
+        """The turns in which the user spoke of themselves. Other talk does not improve advice."""
         pool = self._pool
         said = self._relevant & self._work.earlier & pool.labelled("role", ["user", None])
         for at in pool.reading(self._ranking.best(said, _MOST_TOLD)):
@@ -141,7 +141,7 @@ class History:
         return list(leads.values())
 
     def _passage(self, hit: int) -> list[int]:
-        """Its turns, the most telling first. What a later conversation concluded goes before."""
+        """The passage's turns, the most telling first. A later conversation's conclusion leads."""
         work, among = self._work, self._allowed & self._work.earlier
         found = passage_at(work, hit, among)
         conclusion, *others = found.exchanges
@@ -160,7 +160,7 @@ class History:
         work.add_episodes("history", turns, floor, work.entry_tokens)
 
     def _offers(self, allowed: Mask, relevant: Mask) -> Iterator[int]:
-        """By turns, the best hits and the latest of the thread. Routine wording waits."""
+        """Alternate the best hits with the thread's latest turns. Routine texts come later."""
         times, links = self._pool.column("time"), self._thread.links
         linked = sorted(links, key=lambda at: (times[at], at), reverse=True)
         offered: dict[int, set[int]] = {}
@@ -195,7 +195,7 @@ class History:
                 yield from (other for other in others if other is not None and allowed[other])
 
     def _story(self, linked: list[int], allowed: Mask) -> Iterator[int]:
-        """The latest first. A named subject's sessions also say what the user came for."""
+        """The thread's turns, the latest first, with each session's opening request."""
         opened = set()
         for at in filter(allowed.__getitem__, linked):
             yield at
@@ -205,7 +205,7 @@ class History:
                     yield first
 
     def _nearby(self, at: int, step: int, role: str) -> int | None:
-        """How a short session began, or ended: its furthest turn in a role that says something."""
+        """The first or last turn of a short session in this role that says something."""
         turns = self._pool.walk(at, step, _SHORT_SESSION + 1)
         for turn in reversed(turns) if len(turns) <= _SHORT_SESSION else ():
             content = self._pool.content(turn)
@@ -219,7 +219,7 @@ class History:
         return self._turns.reply(at) if asks else None
 
     def _thread_from(self, places: Sequence[int]) -> Thread:
-        """The query names nothing, so take what the likeliest turns name."""
+        """For a query that names nothing, follow what its best hits name."""
         subjects: list[str] = []
         for at in places:
             for turn in (at, self._turns.reply(at)):
@@ -234,7 +234,7 @@ class History:
         return Thread(self._pool, rare[:_SUBJECTS]).follow(HOPS)
 
     def is_about_another(self, at: int) -> bool:
-        """As a turn about one order is, when the query names a different one."""
+        """Whether the turn is about another thing of the query's kind, such as another order."""
         thread = self._named
         if not thread.has_kinds:
             return False

@@ -16,8 +16,13 @@ from memstream_workers.domain.policy import in_segments
 from memstream_workers.domain.records import Dreams, Saved
 from memstream_workers.domain.state import ScopeState, Stored
 from memstream_workers.scopes.cache import ScopeCache
-from memstream_workers.services.admin.backup import archive
-from memstream_workers.services.admin.backup.archive import Forgotten, Item, MemoryLine, ScopeEnd
+from memstream_workers.services.admin.backup import export_format
+from memstream_workers.services.admin.backup.export_format import (
+    Forgotten,
+    Item,
+    MemoryLine,
+    ScopeEnd,
+)
 
 _ATTEMPTS = 10
 
@@ -34,14 +39,16 @@ class _Outline:
 
 
 async def export(scopes: ScopeCache, wanted: Sequence[Scope]) -> AsyncIterator[bytes]:
-    writer = archive.Encoder()
-    yield writer.lines([archive.Start(archive.FORMAT, time.time(), scopes.store.hot.model)])
+    writer = export_format.Encoder()
+    yield writer.lines(
+        [export_format.Start(export_format.FORMAT, time.time(), scopes.store.hot.model)]
+    )
     try:
         for scope in wanted:
             async for items in _items(scopes, scope):
                 yield await asyncio.to_thread(writer.lines, items)
     except Unavailable as error:
-        yield writer.lines([archive.Failure(str(error))])
+        yield writer.lines([export_format.Failure(str(error))])
     else:
         yield writer.end()
 
@@ -78,7 +85,7 @@ def _outline(state: ScopeState) -> _Outline:
         forgotten=[
             Forgotten(name, some, at)
             for at, keys in by_time.items()
-            for some in chunked(keys, archive.MAX_KEYS)
+            for some in chunked(keys, export_format.MAX_KEYS)
         ],
         episodes=[stored for stored in live if stored.header.layer == "episode"],
         derived=[stored for stored in live if stored.header.layer != "episode"],

@@ -18,14 +18,14 @@ from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.loader import Model
 from memstream_workers.scopes.cache import ScopeCache
 from memstream_workers.scopes.submitter import Submitter
-from memstream_workers.services.admin.backup.archive import (
+from memstream_workers.services.admin.backup.export import require_whole
+from memstream_workers.services.admin.backup.export_format import (
     Forgotten,
     Item,
     MemoryLine,
     ScopeEnd,
     Start,
 )
-from memstream_workers.services.admin.backup.export import require_whole
 
 _TARGET_BYTES = 400_000
 _MAX_VECTOR_BYTES = 850_000

@@ -15,7 +15,7 @@ from memstream_workers.domain.note import Statement
 from memstream_workers.domain.packing import unpack
 from memstream_workers.domain.records import Saved, encoded_size
 from memstream_workers.domain.sessions import record_of
-from memstream_workers.services.admin.backup import archive
+from memstream_workers.services.admin.backup import export_format
 
 # The years 2 to 9998, which are those that an event's time may have.
 _TIMES = (parse_time("0002-01-01").timestamp(), parse_time("9998-12-31T23:59:59.9").timestamp() + 1)
@@ -23,22 +23,26 @@ _MAX_SAVED_BYTES = 800_000
 _MAX_USES = 1 << 40
 
 
-def read_piece(body: bytes) -> tuple[archive.Start, list[archive.Item]]:
+def read_piece(body: bytes) -> tuple[export_format.Start, list[export_format.Item]]:
     """An export's first line, then any run of its others. Raises InvalidInput."""
-    lines = list(archive.numbered(io.BytesIO(body)))
+    lines = list(export_format.numbered(io.BytesIO(body)))
     if not lines:
         raise InvalidInput("the export is empty")
-    start, items = archive.read_start(lines[0][1]), []
+    start, items = export_format.read_start(lines[0][1]), []
     for number, raw in lines[1:]:
-        line = archive.read_line(raw, number)
-        if isinstance(line, archive.End):
-            for _ in archive.checked(io.BytesIO(body)):
+        line = export_format.read_line(raw, number)
+        if isinstance(line, export_format.End):
+            for _ in export_format.checked(io.BytesIO(body)):
                 pass
-        elif isinstance(line, archive.MemoryLine | archive.Forgotten | archive.ScopeEnd):
+        elif isinstance(
+            line, export_format.MemoryLine | export_format.Forgotten | export_format.ScopeEnd
+        ):
             try:
                 _check(line)
             except (ValueError, SetupError, msgspec.ValidationError, OverflowError) as error:
-                named = line.memory.content.id if isinstance(line, archive.MemoryLine) else None
+                named = (
+                    line.memory.content.id if isinstance(line, export_format.MemoryLine) else None
+                )
                 what = "a line" if named is None else repr(named[:100])
                 raise InvalidInput(f"{what} cannot be restored: {error}") from None
             items.append(line)
@@ -47,18 +51,18 @@ def read_piece(body: bytes) -> tuple[archive.Start, list[archive.Item]]:
     return start, items
 
 
-def _check(item: archive.Item) -> None:
+def _check(item: export_format.Item) -> None:
     if item.scope != WHOLE_TENANT:
         parse_event({"scope": item.scope, "text": ""})
-    elif isinstance(item, archive.MemoryLine) and (
+    elif isinstance(item, export_format.MemoryLine) and (
         item.memory.layer != UNSEARCHED or item.memory.content.kind != "category"
     ):
         raise ValueError("only a category may have no scope")
-    if isinstance(item, archive.ScopeEnd):
+    if isinstance(item, export_format.ScopeEnd):
         Switches.among({Switches.name: item.switches or {}})
         if encoded_size(item) > 4096:
             raise ValueError("a scope's last line is too long")
-    elif isinstance(item, archive.Forgotten):
+    elif isinstance(item, export_format.Forgotten):
         _check_times(item.at)
     else:
         _check_memory(item.memory)
@@ -74,7 +78,7 @@ def _check_times(*moments: float | None) -> None:
 def _check_memory(saved: Saved) -> None:
     content = saved.content
     _check_times(saved.accepted, saved.touched, saved.expires, content.time)
-    msgspec.convert([key for key, _ in saved.sources], list[archive.MemoryKey])
+    msgspec.convert([key for key, _ in saved.sources], list[export_format.MemoryKey])
     if not (0 <= saved.importance <= 1 and 0 <= saved.uses < _MAX_USES):
         raise ValueError("its importance or its count of uses is out of range")
     sign_bytes = (len(each) for vote in saved.votes for each in (vote.quick, vote.deep))
