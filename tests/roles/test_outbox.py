@@ -17,7 +17,7 @@ async def send(bench, *ids, **fields):
 
 @pytest.mark.parametrize("publishes", [False, True])
 async def test_a_crash_after_the_write_loses_no_change_and_renames_none(bench, lite, publishes):
-    await send(bench, "zqoldx", "kept")
+    await send(bench, "zqearlierx", "kept")
     after, attempts = (await bench_page(bench)).next, []
     publish = bench.log.changes.publish
 
@@ -31,19 +31,19 @@ async def test_a_crash_after_the_write_loses_no_change_and_renames_none(bench, l
     bench.log.changes.publish = crash_once
     bench.ingesting.clear()
     await send(bench, "zqbriefx", "new")
-    await bench.append(Forget, keys=[memory_key("zqoldx"), memory_key("zqbriefx")])
+    await bench.append(Forget, keys=[memory_key("zqearlierx"), memory_key("zqbriefx")])
     await send(bench, "last")
     changes = (await bench_page(bench, after)).changes
     assert attempts[0] == attempts[1] == changes
     assert told(changes) == [
         ("memory.stored", ["new", "zqbriefx"]),
-        ("memory.forgotten", ["zqbriefx", "zqoldx"]),
+        ("memory.forgotten", ["zqbriefx", "zqearlierx"]),
         ("memory.stored", ["last"]),
     ]
     await bench.restart()
     assert (await bench_page(bench, after)).changes == changes
     await bench.tier()
-    assert files_holding(lite[1], "zqoldx", "zqbriefx") == []
+    assert files_holding(lite[1], "zqearlierx", "zqbriefx") == []
 
 
 async def test_a_forget_does_not_wait_for_the_bucket_and_says_what_it_could_not_name(bench):

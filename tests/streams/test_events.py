@@ -73,8 +73,8 @@ def test_any_json_is_refused_or_survives_a_round_trip(fields):
 
 def test_the_public_names():
     assert sorted(memstream.__all__) == [
-        *("AsyncClient", "Client", "Conflict", "Denied", "Event", "InvalidInput"),
-        *("MemstreamError", "NotFound", "SetupError", "Unavailable"),
+        *("AsyncClient", "Client", "Conflict", "CursorExpired", "Denied", "Event"),
+        *("InvalidInput", "MemstreamError", "NotFound", "SetupError", "Unavailable"),
     ]
 
 
