@@ -17,7 +17,8 @@ SETTINGS = {"model": "none", "kafka_session_timeout": "6s"}
 
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, stack):
-    with Deployment(tmp_path_factory.mktemp("changed"), stack, ["ingest"], **SETTINGS) as running:
+    folder = tmp_path_factory.mktemp("changed")
+    with Deployment(folder, stack, ["ingest"], checkpoint_every="10s", **SETTINGS) as running:
         running.admin = AdminClient({"bootstrap.servers": stack.kafka})
         running.topic = f"{running.env['MEMSTREAM_KAFKA_PREFIX']}.log"
         yield running
@@ -89,6 +90,8 @@ def test_doctor_names_the_roles_that_nobody_runs_and_recover_waits_for_a_stop(cl
 
 
 def test_a_cluster_recovers_into_new_collections(cluster):
+    # A recreated log needs a new full copy.
+    eventually(lambda: cluster.http.get("/v1/status").json().get("archive_complete"), 120, 0.5)
     write(cluster.client, "in the log", wait="searchable")
     for process in cluster.processes:
         process.stop()

@@ -208,6 +208,8 @@ def test_a_note_keeps_its_expiry_through_edits_and_passes_and_then_goes(deployme
 
 def test_a_notes_metadata_selects_it_in_searches_and_forgets(deployment, notes, scope):
     client = deployment.client
+    # A pass may link such like notes, and a search returns linked notes whatever its filters.
+    client.set_switches(scope, dreaming=False)
     one, two = (notes.add_note(scope, f"Ticket {n}", metadata={"ticket": n}) for n in (1, 2))
     notes.add_note(scope, "Ticket office shuts at five")
     assert notes.update_note(scope, one.id, 1, text="Ticket one").metadata == {"ticket": 1}
@@ -222,6 +224,7 @@ def test_a_notes_metadata_selects_it_in_searches_and_forgets(deployment, notes, 
 
 def test_notes_come_in_pages(embedded, scope):
     client = embedded.client
+    client.set_switches(scope, dreaming=False)
     for number in range(3):
         client.add_note(scope, f"Bay {number}", path="bays.md")
     first = client.notes(scope, limit=2)
