@@ -130,7 +130,11 @@ def real_conversation():
     return of_one_scope("events.jsonl"), of_one_scope("questions.jsonl")[::3]
 
 
-@pytest.mark.parametrize("conversation", [own_conversation, *[real_conversation] * SHARED.exists()])
+CONVERSATIONS = [("embedded", own_conversation), ("cluster", own_conversation)]
+CONVERSATIONS += [("embedded", real_conversation)] * SHARED.exists()
+
+
+@pytest.mark.parametrize(("deployment", "conversation"), CONVERSATIONS, indirect=["deployment"])
 def test_a_conversation_sent_twice_then_moved_cold(deployment, scope, tmp_path, conversation):
     client, (events, questions) = deployment.client, conversation()
     (tmp_path / "events.json").write_text(json.dumps([e | {"scope": scope} for e in events]))
