@@ -96,9 +96,8 @@ class Archiver:
                     changes.read_from(key, 0 if is_format_1(entry) else first_at(start))
 
         span = range(plain(start), plain(stop)) if start < stop else range(0)
-        while span and (entries := await self.log.read(partition, span)):
+        async for entries in self.log.batches(partition, span):
             await asyncio.to_thread(note, entries)
-            span = range(entries[-1].offset + 1, span.stop)
 
     async def _copy_all(self, wanted: Callable[[str], bool]) -> None:
         walk, keys = Walk(), list[str]()

@@ -129,6 +129,12 @@ class Log(ABC):
     async def read(self, partition: int, span: range) -> list[LogEntry]:
         """A batch from the start of a span of plain offsets. It acks nothing."""
 
+    async def batches(self, partition: int, span: range) -> AsyncIterator[list[LogEntry]]:
+        """All of a span, as `read` gives it."""
+        while span and (entries := await self.read(partition, span)):
+            yield entries
+            span = range(entries[-1].offset + 1, span.stop)
+
     @abstractmethod
     async def announce(self, applied: Sequence[Applied]) -> None: ...
 

@@ -170,10 +170,9 @@ class Recovery:
     async def _replay(self, found: Found, mark: Mark) -> Journal:
         ingest = Ingest(self.log, self.store, self.rules).assign()
         for partition, span in list(found.log.spans.items())[: mark.partitions]:
-            while span and (entries := await self.log.read(partition, span)):
+            async for entries in self.log.batches(partition, span):
                 await ingest.apply(entries)
                 self._done.replayed += len(entries)
-                span = range(entries[-1].offset + 1, span.stop)
         while await ingest.apply([]):
             await asyncio.sleep(0.05)
         return ingest.journal
