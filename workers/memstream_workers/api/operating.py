@@ -25,8 +25,11 @@ router = APIRouter(prefix="/v1")
 @router.get("/status")
 async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     """The pipeline as the caller's tenant sees it, with the last five minutes."""
-    (totals, scopes, is_current), lag, letters = await asyncio.gather(
-        api.scope_stats.totals(caller), _lag(api, caller), _waiting_letters(api, caller)
+    (totals, scopes, is_current), lag, letters, is_archived = await asyncio.gather(
+        api.scope_stats.totals(caller),
+        _lag(api, caller),
+        _waiting_letters(api, caller),
+        api.tiering.archiver.seems_complete(),
     )
     history, failure = [], None
     if caller.scopes is None:
@@ -51,7 +54,7 @@ async def status(request: Request, api: Api, caller: Who) -> wire.Status:
     if totals.model_error:
         problems.append(f"search runs on quick vectors alone: {totals.model_error}")
     return wire.Status(
-        archive_complete=await api.tiering.archiver.seems_complete(),
+        archive_complete=is_archived,
         version=request.app.version,
         tenant=caller.tenant,
         level=caller.level,
