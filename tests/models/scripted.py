@@ -1,11 +1,12 @@
 """A local chat endpoint that answers from a script, to inject faults."""
 
 import json
-import threading
 import time
 from collections import deque
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
+
+from support.serving import LocalEndpoint
 
 
 def completion(content, finish="stop", tokens=100):
@@ -28,22 +29,12 @@ TRICKLE = 200, None
 FILTERED = 400, json.dumps({"error": {"code": "content_filter", "message": "I keep be"}})
 
 
-class Scripted(ThreadingHTTPServer):
+class Scripted(LocalEndpoint):
     """Each request for notes takes a step: (status, body), or a function that returns one."""
 
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
         self.steps = deque()
-        self.requests = []
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):

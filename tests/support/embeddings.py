@@ -1,27 +1,26 @@
 """An embedding endpoint that answers at once, with vectors that mean nothing, or with a fault."""
 
 import base64
-import threading
 import zlib
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import orjson
 
+from support.serving import LocalEndpoint
+
 _VECTORS = 4096
 
 
-class InstantEndpoint(ThreadingHTTPServer):
+class InstantEndpoint(LocalEndpoint):
     """`fault` is given each request's texts. It may block, or return (status, body, headers)."""
 
     request_queue_size = 128
 
     def __init__(self, dim=64):
-        super().__init__(("127.0.0.1", 0), _Handler)
-        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        super().__init__(_Handler)
         self.fault = lambda texts: None
-        self.requests = []
         self.become(0, dim)
 
     def become(self, model, dim):
@@ -41,14 +40,6 @@ class InstantEndpoint(ThreadingHTTPServer):
     def texts(self):
         """All that it was sent, without each request's probe."""
         return [text for request in self.requests for text in request["input"][1:]]
-
-    def __enter__(self):
-        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
-        return self
-
-    def __exit__(self, *_):
-        self.shutdown()
-        self.server_close()
 
 
 class _Handler(BaseHTTPRequestHandler):
