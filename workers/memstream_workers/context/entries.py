@@ -50,8 +50,7 @@ class Entries:
         self.turns = Turns(pool)
         self.excerpts = Excerpts(ranking)
         self.outcomes: dict[int, int] = {}
-        """For each prompt that is worth showing only with its outcome, the turn with that outcome.
-        """
+        """For each prompt that is shown only with its outcome, the turn with that outcome."""
 
     def note(self, tag: Tag, at: int) -> list[Entry]:
         """The note's entry, and those of the later notes that may have ended it."""
@@ -73,7 +72,7 @@ class Entries:
         return self._new(found)
 
     def episode(self, tag: Tag, at: int, tokens: int) -> list[Entry]:
-        """The episode in up to `tokens`, with its call and what replaced it, or else None."""
+        """The episode in up to `tokens`, with its call and what replaced it. It may be empty."""
         partner = self.turns.partner(at)
         if partner is not None and not self._episodes[partner]:
             partner = None

@@ -195,7 +195,7 @@ class History:
                 yield from (other for other in others if other is not None and allowed[other])
 
     def _story(self, linked: list[int], allowed: Mask) -> Iterator[int]:
-        """The thread's turns, the latest first, with each session's opening request."""
+        """The thread's turns, the latest first. A named subject's sessions add their opening."""
         opened = set()
         for at in filter(allowed.__getitem__, linked):
             yield at
