@@ -25,7 +25,7 @@ def test_every_pattern_is_linear():
     ],
 )
 def test_the_check_finds_a_slow_pattern(source, method, monkeypatch):
-    monkeypatch.setattr(patterns, "_LENGTHS", patterns._LENGTHS[:3])  # Longer texts take seconds.
+    monkeypatch.setattr(patterns, "_LENGTHS", patterns._LENGTHS[:2])  # Longer texts take seconds.
     assert patterns.slow_text(re.compile(source), method)
 
 

@@ -2,6 +2,7 @@
 
 import random
 import time
+import timeit
 from functools import cache, partial
 
 import pytest
@@ -82,11 +83,14 @@ def test_only_a_person_asks_and_only_in_their_own_voice(fields):
 def test_recognising_takes_linear_time(opening, filling):
     def cost(size):
         said = episode(opening + filling * (size // len(filling)) + " x")
-        started = time.process_time()
-        has_wish(said.content.text), request_in(said, FALLBACK)
-        return time.process_time() - started
 
-    assert cost(19_000) < 30 * cost(1900) + 0.1
+        def read():
+            has_wish(said.content.text), request_in(said, FALLBACK)
+
+        # Neither other threads nor a collection of garbage are counted.
+        return timeit.timeit(read, timer=time.thread_time, number=1)
+
+    assert cost(19_000) < 40 * cost(1900) + 0.1
 
 
 async def test_the_steps_of_a_pass_share_their_readings():

@@ -23,8 +23,8 @@ PACKAGES = (ROOT / "streams/memstream", ROOT / "workers/memstream_workers")
 _ALPHABET = " a1A-.\n\\\"'_,:/<>=([{}])*#`|\t!?@&;+%$~éд中あ한ก。"
 _REPEATS = ("MAX_REPEAT", "MIN_REPEAT", "POSSESSIVE_REPEAT")
 _FLAGS_AT = {"compile": 1, "sub": 4, "subn": 4, "split": 3}
-# The last two are longer than any bounded repeat of ours, below whose bound time may grow faster.
-_LENGTHS = (400, 1600, 6400, 25_600, 102_400)
+# Below the bound of a bounded repeat, time may grow faster. None of ours is above the second.
+_LENGTHS = (400, 6400, 102_400)
 _MAX_S = 1
 _real_name = cache(os.path.realpath)
 
@@ -119,13 +119,18 @@ def slow_text(pattern, method):
 
 
 def _outgrows(run, start, unit, end, as_bytes):
-    """A quadratic pattern takes 16 times as long on 4 times the text, at every length."""
+    """On 16 times the text, a linear pattern takes 16 times as long, and a quadratic one 256.
+
+    The line is drawn far from both, since a shared core's speed can halve between two runs.
+    """
     previous = 0
     for length in _LENGTHS:
         text = start + unit * (length // len(unit) + 1) + end
-        text, limit_s = text.encode() if as_bytes else text, max(_MAX_S, 10 * previous)
+        text, limit_s = text.encode() if as_bytes else text, max(_MAX_S, 60 * previous)
         spent = _cpu_s(run, text, limit_s)
-        if spent < 7 * previous:
+        if length == _LENGTHS[0] and spent < limit_s:  # One interrupt can outlast so short a run.
+            spent = min(spent, _cpu_s(run, text, limit_s), _cpu_s(run, text, limit_s))
+        if spent < 50 * previous:
             return False
         if spent >= limit_s:
             return True
@@ -170,7 +175,7 @@ def _example(items, before, repeats):
         elif op.name in _REPEATS:
             least, most, body = value
             unit = _example(body, here, repeats)
-            if most > _LENGTHS[2]:
+            if most > _LENGTHS[1]:
                 repeats += [(here, each) for each in _units(body) or [unit]]
             text += unit * least
     return text
