@@ -258,6 +258,62 @@ async def test_objects_follow_time_and_what_is_live_and_erasure_rewrites_one_lea
     await rig.halt()
 
 
+def back_up(rig):
+    """Returns the prefix of a copy of Milvus' collections."""
+    source, prefix = rig.hot, rig.prefix
+    rig.lose_milvus()
+    copy, rig.prefix = rig.prefix, prefix
+    for name in ("_about", "rows"):
+        getattr(rig.hot, name).upsert(getattr(source, name).scan(None, bodies=True)[0])
+    rig.hot.put_scope_metas(source.all_scope_metas())
+    rig.use(rig.model, prefix)
+    return copy
+
+
+async def test_a_milvus_from_a_backup_is_refused_until_it_is_recovered(rig):
+    await rig.start()
+    await rig.send(*({"id": id_, "text": f"zq{id_}x"} for id_ in ("kept", "edited", "gone")))
+    await rig.checkpoint()
+    await rig.halt()
+    backup, current = back_up(rig), rig.prefix
+    for prefix in (backup, current):
+        rig.use(rig.model, prefix)
+        await rig.start()  # So far, the backup lacks nothing.
+        await rig.halt()
+
+    await rig.start()
+    await edit(rig, "edited", "Edited.")
+    await rig.forget(ids=["gone"])
+    await rig.send({"id": "new", "text": "New."})
+    await rig.tier(after_days=31)
+    await rig.checkpoint()
+    before = await held(rig)
+    await rig.send({"id": "last", "text": "Only in the log."})
+    await rig.settle()
+    rig.use(rig.model, backup)
+    rig.parts.archiver.store = rig.store
+    with pytest.raises(SetupError, match="an older copy"):
+        await rig.checkpoint()
+    await rig.halt()
+    with pytest.raises(SetupError, match=r"an older copy.*memstream recover"):
+        await rig.start()
+    rig.fault = 1, Crash()
+    with pytest.raises(Crash):
+        await rig.recover()
+    with pytest.raises(SetupError, match="an older copy"):
+        await rig.start()
+
+    assert (await rig.recover()).losses == []
+    await rig.start()
+    assert (await rig.texts()).keys() == {"kept", "edited", "new", "last"}
+    assert before["memories"].items() <= (await held(rig))["memories"].items()
+    await rig.tier()
+    await rig.checkpoint()
+    assert (await rig.verify()).problems == []
+    assert not any("zqgonex" in row.body for row in rig.hot.rows.scan(None, bodies=True)[0])
+    await rig.halt()
+
+
 async def test_rows_that_milvus_lost_are_found_and_restored(rig):
     await rig.start()
     await rig.send(*({"id": id_, "text": id_} for id_ in "ab"))

@@ -1,8 +1,15 @@
 """Opening the stores that the settings name."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import (
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    contextmanager,
+    suppress,
+)
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +17,6 @@ from filelock import FileLock, Timeout
 
 from memstream.errors import SetupError, Unavailable
 from memstream_workers.app.settings import Settings
-from memstream_workers.domain.log import Mark
 from memstream_workers.scopes.store import Store
 from memstream_workers.scopes.store_identity import compare_marks
 from memstream_workers.stores.cold.buckets import Bucket, open_bucket
@@ -68,19 +74,21 @@ def _has_store(settings: Settings, milvus: Milvus) -> bool:
     return f"{settings.milvus_prefix}_scopes" in milvus.table_names()
 
 
-def stored_mark(settings: Settings) -> Mark | None:
-    """Milvus' copy, read without creating anything. Raises SetupError if a server has Lite."""
+@contextmanager
+def existing_hot_store(settings: Settings) -> Iterator[HotStore | None]:
+    """It creates nothing. Raises SetupError if a server has Lite."""
     with ExitStack() as stack:
         if (uri := settings.milvus) is None:
             if not (settings.data / "milvus").exists():
-                return None
+                yield None
+                return
             stack.callback(lock_folder(settings).release)
             lite = LiteProcess(settings.data / "milvus")
             stack.callback(lite.stop)
             uri = lite.wait_for_uri()
         milvus = stack.enter_context(closing(connect_milvus(settings, uri)))
         exists = _has_store(settings, milvus)
-        return HotStore(milvus, settings.milvus_prefix, None).mark() if exists else None
+        yield HotStore(milvus, settings.milvus_prefix, None) if exists else None
 
 
 def lock_folder(settings: Settings) -> FileLock:

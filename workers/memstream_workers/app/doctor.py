@@ -20,15 +20,16 @@ from memstream_workers.api.auth.sites import check_exposure, configured_keys, li
 from memstream_workers.app.connections import (
     connect_milvus,
     embedded_folder,
+    existing_hot_store,
     open_cold,
-    stored_mark,
 )
 from memstream_workers.app.settings import Settings
 from memstream_workers.app.wiring import endpoint_model_of, note_encoder_of
 from memstream_workers.models.deep import load_deep_model
 from memstream_workers.models.embeddings import EndpointModel
 from memstream_workers.models.note_model import NoteModel
-from memstream_workers.scopes.store_identity import compare_marks
+from memstream_workers.scopes.store import Store
+from memstream_workers.scopes.store_identity import compare_marks, is_older_copy, older_copy
 from memstream_workers.stores.cold.buckets import open_bucket
 from memstream_workers.stores.cold.segments import ColdStore
 from memstream_workers.stores.log.kafka.layout import Severity, check_kafka
@@ -148,17 +149,21 @@ def _cold(settings: Settings) -> Results:
 
 def _identity(settings: Settings) -> Results:
     try:
-        bucket = ColdStore(open_cold(settings), None).mark()
-        milvus = bucket and stored_mark(settings)
+        cold = ColdStore(open_cold(settings), None)
+        if (bucket := cold.mark()) is None:
+            return
+        with existing_hot_store(settings) as hot:
+            milvus, is_older = hot and hot.mark(), hot and is_older_copy(Store(hot, cold))
     except MemstreamError:
         return  # Another check has named the fault, or a running server has done this one.
-    if bucket is not None:
-        compare_marks(milvus, bucket)
-        yield "ok", f"Milvus and the cold store are both of the store {bucket.store}"
-        with suppress(MemstreamError):
-            if settings.kafka and asyncio.run(count_copies(settings, ()))[1] > bucket.partitions:
-                used = f"only {bucket.partitions} of the log's partitions are in use"
-                yield "warning", f"{used}: drain the log and recreate its topic to use them all"
+    compare_marks(milvus, bucket)
+    if is_older:
+        raise older_copy()
+    yield "ok", f"Milvus and the cold store are both of the store {bucket.store}"
+    with suppress(MemstreamError):
+        if settings.kafka and asyncio.run(count_copies(settings, ()))[1] > bucket.partitions:
+            used = f"only {bucket.partitions} of the log's partitions are in use"
+            yield "warning", f"{used}: drain the log and recreate its topic to use them all"
 
 
 def _workers(settings: Settings) -> Results:

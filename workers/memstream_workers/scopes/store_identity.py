@@ -22,6 +22,7 @@ from memstream_workers.domain.identity import digest, slot
 from memstream_workers.domain.log import LogSurvey, Mark, Offsets, plain
 from memstream_workers.domain.positions import generation_above, generation_of, offset_of
 from memstream_workers.scopes.store import Store
+from memstream_workers.stores.cold.archive import Archive
 from memstream_workers.stores.hot.store import HotStore
 from memstream_workers.stores.log.base import Log
 
@@ -39,6 +40,10 @@ def _lost_milvus(evidence: str) -> SetupError:
     )
 
 
+def older_copy() -> SetupError:
+    return _lost_milvus("Milvus holds an older copy of this store than the cold store does")
+
+
 def compare_marks(milvus: Mark | None, bucket: Mark) -> None:
     """Raises SetupError unless Milvus holds the same store as the bucket, and no older copy."""
     if milvus is None:
@@ -46,7 +51,22 @@ def compare_marks(milvus: Mark | None, bucket: Mark) -> None:
     if milvus.store != bucket.store:
         raise _strange_bucket(bucket, milvus)
     if milvus.is_behind(bucket):
-        raise _lost_milvus("Milvus holds an older copy of this store than the cold store does")
+        raise older_copy()
+
+
+def is_older_copy(store: Store) -> bool:
+    """Whether Milvus has missed a checkpoint, as one does that was put back from a backup.
+
+    A checkpoint is written to Milvus before the bucket, so here it is read from Milvus last.
+    """
+    archived = Archive(store.cold.bucket).offsets()
+    held = store.hot.checkpoint() if archived else {}
+    return any(held.get(partition, -1) < offset for partition, offset in archived.items())
+
+
+def _refuse_older_copy(store: Store) -> None:
+    if is_older_copy(store):
+        raise older_copy()
 
 
 @dataclass(frozen=True)
@@ -155,9 +175,9 @@ async def join(log: Log, store: Store) -> None:
         bucket, is_away = None, True
     found = await look(log, store, bucket)
     mark = found.mark()
-    if bucket is None and not is_away:
+    if not is_away:
         try:
-            await asyncio.to_thread(_refuse_unless_ours, store)
+            await asyncio.to_thread(_refuse_older_copy if bucket else _refuse_unless_ours, store)
         except Unavailable:
             is_away = True
     if mark != found.milvus:
@@ -176,24 +196,23 @@ def claim_bucket(store: Store) -> None:
 
     Blocks, and raises SetupError or Unavailable.
     """
-    if (ours := store.hot.mark()) is None or (bucket := store.cold.mark()) == ours:
+    if (ours := store.hot.mark()) is None:
         return
-    if bucket is None:
+    if (bucket := store.cold.mark()) is None:
         _refuse_unless_ours(store)
     elif bucket.store != ours.store:
         raise _strange_bucket(bucket, ours)
-    elif ours.is_behind(bucket):
-        return
-    store.cold.put_mark(ours)
+    else:
+        _refuse_older_copy(store)
+    if bucket is None or not (bucket == ours or ours.is_behind(bucket)):
+        store.cold.put_mark(ours)
 
 
 def check_unchanged(store: Store) -> None:
     """As `claim_bucket`, but it also raises SetupError if Milvus has been emptied or replaced."""
-    if (bucket := store.cold.mark()) is None:
-        claim_bucket(store)
-    elif (ours := store.hot.mark()) != bucket:
-        compare_marks(ours, bucket)
-        claim_bucket(store)
+    if (bucket := store.cold.mark()) is not None:
+        compare_marks(store.hot.mark(), bucket)
+    claim_bucket(store)
 
 
 def _strange_bucket(bucket: Mark, ours: Mark) -> SetupError:

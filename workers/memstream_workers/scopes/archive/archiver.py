@@ -44,8 +44,8 @@ class Archiver:
 
     log: Log
     store: Store
-    check: Callable[[Store], None] = check_unchanged
-    """Raises if what was read from Milvus, or written there, is not to be trusted."""
+    is_recovering: bool = False
+    """Then nothing else is running, and Milvus gets its mark and checkpoint only at the end."""
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock, init=False)
     _was_complete: bool = field(default=False, init=False)
 
@@ -83,8 +83,18 @@ class Archiver:
         await self._put(changes.to_read, changes.all_rows())
         ends = {p: end for p in below if (end := max(below[p], starts[p])) > archived.get(p, -1)}
         if ends:
-            await asyncio.to_thread(self.check, self.store)
-            await asyncio.to_thread(self.archive.advance, ends)
+            await asyncio.to_thread(self._advance, ends)
+
+    def _advance(self, below: Offsets) -> None:
+        if not self.is_recovering:
+            check_unchanged(self.store)
+            self.store.hot.put_checkpoint(below)
+        self.archive.advance(below)
+
+    def _check(self) -> None:
+        """Raises if what was read from Milvus, or written there, is not to be trusted."""
+        if not self.is_recovering:
+            check_unchanged(self.store)
 
     async def _note_scopes(self, partition: int, start: int, stop: int, changes: Changes) -> None:
         """Another worker applied these records, or this one did before it was last assigned."""
@@ -144,7 +154,7 @@ class Archiver:
             return group is None
 
         def put(draft: Draft) -> None:
-            self.check(self.store)
+            self._check()
             self.archive.put(draft, "", time.time())
 
         draft, is_done = Draft(), False
@@ -175,7 +185,7 @@ class Archiver:
             await self._copy_all(lambda key: key.startswith(unreadable.prefix))
         else:
             await self.copy_whole(row.key[:32] for row in held)
-        await asyncio.to_thread(self.check, self.store)
+        await asyncio.to_thread(self._check)
         await asyncio.to_thread(self.archive.delete, [unreadable])
 
     async def _drop_ledgers(self) -> None:

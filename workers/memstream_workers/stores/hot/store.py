@@ -1,5 +1,6 @@
 """The hot tier: memstream's collections in one Milvus."""
 
+import re
 from collections.abc import Collection, Iterable, Mapping
 
 import msgspec
@@ -8,7 +9,7 @@ from more_itertools import chunked
 from memstream_workers.domain import rows
 from memstream_workers.domain.formats import check_format
 from memstream_workers.domain.identity import digest
-from memstream_workers.domain.log import Mark
+from memstream_workers.domain.log import Mark, Offsets
 from memstream_workers.domain.packing import width_of
 from memstream_workers.domain.rows import Row, ScopeMetadata
 from memstream_workers.stores.hot.bookkeeping import Bookkeeper
@@ -17,6 +18,7 @@ from memstream_workers.stores.hot.milvus import OWN, Milvus, Table
 from memstream_workers.support.faults import Rejected
 
 _FORMAT_KEY, _MARK_KEY, _ARRANGED_KEY = "format-1", "identity-1", "partitions-1"
+_CHECKPOINT_KEY = re.compile(r"offset\.(\d+)\.(\d+)-1")
 _MOVED_AT_ONCE = 1000
 
 
@@ -70,6 +72,22 @@ class HotStore:
         self._raise_format()
         self._about.upsert([Row(_MARK_KEY, msgspec.json.encode(mark).decode())])
         self._about.flush()
+
+    def checkpoint(self) -> Offsets:
+        """Milvus has held the effects of all the records below these."""
+        return dict(self._checkpoints())
+
+    def put_checkpoint(self, below: Offsets) -> None:
+        """Each offset is in a row's key, so a late writer cannot set it back."""
+        self._about.upsert(Row(f"offset.{p}.{offset}-1", "0") for p, offset in below.items())
+        passed = ((p, offset) for p, offset in self._checkpoints() if offset < below.get(p, 0))
+        self._about.delete(f"offset.{p}.{offset}-1" for p, offset in passed)
+        self._about.flush()
+
+    def _checkpoints(self) -> list[tuple[int, int]]:
+        keys = (row.key for row in self._about.scan(None, bodies=False)[0])
+        found = filter(None, map(_CHECKPOINT_KEY.fullmatch, keys))
+        return sorted((int(key[1]), int(key[2])) for key in found)
 
     def has_deep(self) -> bool:
         """Whether there is a deep model, and it has a collection yet."""

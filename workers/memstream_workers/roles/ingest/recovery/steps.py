@@ -18,7 +18,7 @@ from memstream_workers.roles.ingest.worker import Ingest
 from memstream_workers.scopes.archive.archiver import Archiver, joined_up
 from memstream_workers.scopes.archive.journal import Journal
 from memstream_workers.scopes.store import Store
-from memstream_workers.scopes.store_identity import Found, look
+from memstream_workers.scopes.store_identity import Found, is_older_copy, look
 from memstream_workers.stores.cold.archive import Draft, Object, Unreadable
 from memstream_workers.stores.log.base import Log
 
@@ -57,8 +57,7 @@ class Recovery:
     _done: Recovered = field(default_factory=Recovered)
 
     def __post_init__(self) -> None:
-        # Milvus gets its mark only at the end, and nothing else is running.
-        self._archiver = Archiver(self.log, self.store, check=lambda store: None)
+        self._archiver = Archiver(self.log, self.store, is_recovering=True)
         self._archive = self._archiver.archive
 
     async def run(self) -> Recovered:
@@ -72,6 +71,7 @@ class Recovery:
         found.refuse_strangers()
         _mark_of_the_log(found)
         is_lost = found.milvus is None or bool(bucket and found.milvus.is_behind(bucket))
+        is_lost = is_lost or await asyncio.to_thread(is_older_copy, store)
         damaged = await asyncio.to_thread(self._damaged)
         gaps = await asyncio.to_thread(lambda: list(self._gaps(found))) if is_lost else []
         if is_lost:
@@ -183,6 +183,7 @@ class Recovery:
         hot.arrange(mark.partitions, afresh=True)
         # The marks are written last: no process runs until they agree.
         self.store.cold.put_mark(mark)
+        hot.put_checkpoint(self._archive.offsets())
         hot.put_mark(mark)
         tally = hot.metadata_table.tally(None)
         done.scopes, done.hot, done.cold = tally.scopes, tally.hot, tally.cold
