@@ -153,7 +153,8 @@ def _identity(settings: Settings) -> Results:
         if (bucket := cold.mark()) is None:
             return
         with existing_hot_store(settings) as hot:
-            milvus, is_older = hot and hot.mark(), hot and is_older_copy(Store(hot, cold))
+            milvus = None if hot is None else hot.mark()
+            is_older = hot is not None and is_older_copy(Store(hot, cold))
     except MemstreamError:
         return  # Another check has named the fault, or a running server has done this one.
     compare_marks(milvus, bucket)
