@@ -84,6 +84,19 @@ def test_a_request_gets_the_taste_that_it_should_heed_though_no_word_is_shared()
     assert build(notes, "Why does this unit test fail on Windows?", deep=True).text == ""
 
 
+def test_advice_gets_no_taste_of_another_domain_and_no_idle_talk():
+    film = "I love films by Kurosawa."
+    tastes = (film, "I really enjoy reading long Russian novels.", "I love jazz music.")
+    told = f"{film} I saw two of them at the cinema last week."
+    idle = "That's interesting. Which movie won the most Oscars?"
+    memories = [*talk("a", 9, told), *talk("b", 5, idle)]
+    memories += [
+        dreamt(text, text, source="a-0" if text == film else None, kind="preference", path=text)
+        for text in tastes
+    ]
+    assert ids(build(memories, "Can you suggest a movie?", deep=True)) == [film]
+
+
 def test_a_change_that_no_note_links_to_still_comes_with_what_it_ended():
     told, ended = "I really like reading about modernism.", "Modernism bores me these days."
     change = Sense(things=("Modernism",), change=True)

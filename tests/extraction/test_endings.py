@@ -113,3 +113,56 @@ def test_the_assistant_never_retires_a_persons_decision(note_model):
     ]
     old, new = dream(*said, reader=note_model)
     assert (old.status, old.later) == ("current", (new.id,))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "later", "ends"),
+    [
+        (
+            "I really dislike true crime books.",
+            "I used to dislike true crime stories, but I've grown to love them.",
+            True,
+        ),
+        ("I love cheese.", "I used to like blue cheese, but I can't stand it now.", False),
+        ("I love Thai food.", "I used to like spicy Thai food, but now I hate it.", False),
+    ],
+)
+def test_a_taste_ends_in_nearly_its_words_but_not_by_a_part_of_it(note_model, earlier, later, ends):
+    sure = Mock(wraps=note_model, trained=True, relate=lambda *_: "ends")
+    talk = episode(earlier), episode(later, session="two")
+    assert notes(*talk, reader=sure) == [earlier, later][ends:]
+
+
+def asked(question):
+    return episode(question, role="assistant")
+
+
+@pytest.mark.parametrize(
+    "question", ["Why is that?", "What is it about Lisbon that you love?", "¿Por qué?"]
+)
+def test_the_reasons_for_a_taste_are_no_notes_that_could_outlive_it(note_model, question):
+    taste, reason = "I love Lisbon.", "I just love the steep streets and the light."
+    talk = episode(taste), asked(question), episode(reason)
+    assert notes(*talk, reader=note_model) == [taste]
+    talk = episode(taste), asked("What else do you like in a city?"), episode(reason)
+    assert notes(*talk, reader=note_model) == [taste, reason]
+
+
+@pytest.mark.parametrize("reason", ["I'm allergic to shellfish.", "I prefer vegetarian food."])
+def test_a_reason_that_matters_by_itself_is_kept(note_model, reason):
+    talk = episode("I hate paella."), asked("Why?"), episode(reason)
+    assert notes(*talk, reader=note_model) == ["I hate paella.", reason]
+
+
+def test_going_on_about_what_was_given_up_does_not_end_what_replaced_it(note_model):
+    sure = Mock(wraps=note_model, trained=True, relate=lambda *_: "ends")
+    change = "I used to like Dickens, but I'm really into Zadie Smith now."
+    talk = episode(change), asked("What changed?"), episode("I find Dickens too wordy these days.")
+    assert notes(*talk, reader=sure) == [change]
+
+
+def test_a_sentence_that_means_nothing_alone_is_no_note_of_its_own(note_model):
+    change = "I used to like Bergman, but I've gone off him."
+    (note,) = notes(f"{change} His films don't do it for me anymore.", reader=note_model)
+    assert note.startswith(change)
+    assert notes(f"{change} My tastes have definitely shifted.", reader=note_model) == [change]

@@ -66,6 +66,7 @@ DOMAINS = _PERSONAL + _IMPERSONAL
 
 _TEMPERATURE = 0.1
 _DOUBT, _LEAST_COSINE = 0.15, 0.2
+_CLEAR_COSINE, _LITTLE_SHARED = 0.3, 0.15
 
 
 def are_personal(cosines: Floats, *, lenient: bool = False) -> Mask:
@@ -79,6 +80,13 @@ def shared(message: Floats, notes: Floats) -> Floats:
     """How far each note is in the message's domain, from 0 to 1, given both their cosines."""
     overlap: Floats = _weights(notes) @ _weights(message[None])[0]
     return overlap
+
+
+def are_elsewhere(message: Floats, notes: Floats) -> Mask:
+    """Whether each note is clearly in some domain, and hardly at all in the message's."""
+    is_clear = notes[:, : len(_PERSONAL)].max(axis=1) >= _CLEAR_COSINE
+    found: Mask = is_clear & (shared(message, notes) < _LITTLE_SHARED)
+    return found
 
 
 def _weights(cosines: Floats) -> Vectors:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import numpy as np
-from more_itertools import flatten, roundrobin
+from more_itertools import flatten, partition, roundrobin
 
 from memstream_workers.context.passages import Passage, passage_at, taken_up_again
 from memstream_workers.context.repeats import are_alike, repeats, wording
@@ -12,6 +12,7 @@ from memstream_workers.context.work import MIN_ENTRY_TOKENS, Work
 from memstream_workers.index.columns import Mask
 from memstream_workers.ranking import vectors
 from memstream_workers.ranking.keywords import Keywords
+from memstream_workers.ranking.people import wanted_role
 from memstream_workers.ranking.relevance import FLOOR, relevance_of
 from memstream_workers.ranking.threads import HOPS, Thread
 from memstream_workers.ranking.tracing import Trace
@@ -120,12 +121,18 @@ class History:
         return found & (not (least and self._work.message.is_small_talk))
 
     def _told(self) -> Iterator[int]:
-        """The turns in which the user spoke of themselves. Other talk does not improve advice."""
-        pool = self._pool
+        """The turns in which the user spoke of themselves, and which no note that is shown quotes.
+
+        Other talk does not improve advice.
+        """
+        pool, work = self._pool, self._work
         said = self._relevant & self._work.earlier & pool.labelled("role", ["user", None])
         for at in pool.reading(self._ranking.best(said, _MOST_TOLD)):
-            text = pool.content(at).text[:2000]
-            if not all(map(is_question, sentences(text))):
+            is_noted = not work.draft.places.isdisjoint(work.notes.drawn.get(at, ()))
+            if is_noted or (work.notes.are_wanted and work.entries.has_changed(at)):
+                continue
+            told, asked = map(list, partition(is_question, sentences(pool.content(at).text[:2000])))
+            if told and (not asked or "user" in map(wanted_role, told)):
                 yield at
 
     def _leads(self) -> list[int]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from memstream_workers.context.domains import DOMAINS
 from memstream_workers.domain.note import Statement
 from memstream_workers.domain.speech import is_users
 from memstream_workers.index.columns import Mask
@@ -25,6 +26,8 @@ _SAME_TALK = 8
 """Within this many turns, a speaker is still on the same subject."""
 _COMMON = 0.02
 """A word that more than this share of a scope's memories hold, like "books", names no one thing."""
+_DOMAIN_TERMS = frozenset(query_terms(" ".join(DOMAINS)).tolist())
+"""Nor does one like "music", if it is doubtful that anything has changed."""
 
 
 class LaterMentions:
@@ -37,11 +40,12 @@ class LaterMentions:
             (number, statement, named)
             for number, statement in sorted(statements, key=lambda each: -each[1].time)
             if statement.sense is not None and statement.sense.change
-            for thing in statement.sense.things
+            for thing in statement.sense.things[:1]
             if (named := set(query_terms(thing).tolist()))
+            if statement.status != "unsure" or not named <= _DOMAIN_TERMS
         ]
-        """The statements that were read as changes, the latest first, with the terms that they
-        name.
+        """The statements that were read as changes, the latest first, with the terms of what
+        they ended.
         """
         self._said = episodes & pool.labelled("role", ["user", None])
 

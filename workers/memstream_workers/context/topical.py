@@ -20,6 +20,8 @@ _CLEARLY = (0.25, 0.4)
 """The evidence that the best note needs: for a request for advice, and for other messages."""
 _LEAST, _MOST_TASTES = 0.17, 12
 """The evidence that each further note then needs, and how many of them may pass."""
+_FAR_BEHIND = 0.4
+"""With less than this fraction of the best evidence, a note must not be of another domain."""
 _LENIENCE = 1 / 3
 """This fraction of `min_relevance` is enough where leaving a note out could do harm."""
 _BEHIND = 0.55
@@ -49,6 +51,7 @@ def weigh_tastes(work: Work) -> None:
     if domains.are_personal(asked, lenient=seeks_advice) and clearest >= _CLEARLY[not seeks_advice]:
         least = max([_LEAST, *np.sort(evidence)[:-_MOST_TASTES]])
         heeded = relevance_of((evidence - least) / 2)
+        heeded[(evidence < _FAR_BEHIND * clearest) & domains.are_elsewhere(asked, said)] = 0
         work.relevance[places] = np.maximum(work.relevance[places], heeded)
         work.needs_tastes = seeks_advice and not cues.asks_to_recall(query.head)
 

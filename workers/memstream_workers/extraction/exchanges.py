@@ -1,4 +1,4 @@
-"""A finding that takes two episodes: the assistant's proposal, and the user's yes."""
+"""What a reply means beside the question before it: a yes to a proposal, or a reason."""
 
 from memstream_workers.domain.memory import Memory
 from memstream_workers.extraction import clauses
@@ -24,6 +24,19 @@ _PROPOSAL = pattern(
     r"(?P<what>(?:use|store|keep|switch|adopt|host|migrate|go with|stick with) .+)"
 )
 _UNSETTLED = pattern(r"\b(?:or|it|that|this|these|those|them|keep \w+ing|some|a few|now|next)\b")
+_WHY = pattern(
+    r"\b(?:why|how come|what (?:is|was) it about|what (?:\w+ly )?about .{1,80} (?:that|you|your)"
+    r"|(?:what|which) (?:\w+ )?(?:aspects?|parts?)|what (?:do|did) you (?:\w+ ){1,3}about"
+    r"|what (?:has |\w+ly )?"
+    + any_of("made makes led changed prompted caused sparked drew draws brought")
+    + r"|por ?qu[eéê]|pourquoi|warum|wieso|perché|почему)\b|为什么|なぜ|どうして"
+)
+
+
+def asks_why(message: Memory) -> bool:
+    """Whether it ends by asking for a reason."""
+    last = clauses.sentences(message.content.text)[-1:]
+    return any(is_question(sentence) and _WHY.search(expand(sentence)) for sentence in last)
 
 
 def assents(sentence: str) -> bool:

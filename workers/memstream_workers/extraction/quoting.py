@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 
 from memstream_workers.domain.memory import Memory
-from memstream_workers.domain.note import ASSISTANT
+from memstream_workers.domain.note import ASSISTANT, Sense
 from memstream_workers.domain.speech import DECLARED_KINDS, is_distilled, is_users
 from memstream_workers.extraction import clauses, exchanges, items
 from memstream_workers.extraction.backend import Excerpt, Extraction, Finding
@@ -13,7 +13,7 @@ from memstream_workers.extraction.fallback import is_readable
 from memstream_workers.extraction.lessons import lessons
 from memstream_workers.extraction.reading import Reader, Reading, Remembering, read_whole
 from memstream_workers.extraction.wishes import wishes_in
-from memstream_workers.extraction.words import names
+from memstream_workers.extraction.words import all_stems, any_of, names, pattern
 from memstream_workers.text.questions import holds_question, is_question
 from memstream_workers.text.words import count_words
 
@@ -22,6 +22,9 @@ _MAX_QUESTION_CHARS = 200
 _MAX_FRAGMENT_WORDS = 8
 _QUESTION_DOUBT = 0.75
 """A question makes a poor note, so it must say more plainly that something lasts."""
+_OPENS_WITH_ANOTHER = pattern(any_of("he she they his her their"))
+_NAMES_A_CHOICE = pattern(r"\b(?:prefer(?! some)|(?:would|'d) (?:much )?rather)\b")
+_OPINIONS = all_stems("my taste preference opinion mind")
 
 
 def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> Extraction:
@@ -32,22 +35,22 @@ def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> 
     extraction, reader = Extraction(reader), Remembering(reader)
     for excerpt in excerpts:
         found = list(lessons(excerpt.episodes)) if infer else []
-        previous: Memory | None = None
+        messages: list[Memory] = []
         orders = items.orders(excerpt.episodes)
         for episode in excerpt.episodes:
             content, new = episode.content, episode.header.key in excerpt.new
             if is_users(content):
                 if new and infer and not reader.trained and content.kind not in DECLARED_KINDS:
                     extraction.unreadable += not is_readable(content.text)
-                if new or (previous is not None and previous.header.key in excerpt.new):
-                    turn = _Turn(episode, previous, reader)
+                if new or any(previous.header.key in excerpt.new for previous in messages[-1:]):
+                    turn = _Turn(episode, messages[-2:], reader)
                     found += turn.findings(infer, is_order=episode.header.key in orders)
             elif content.kind == "decision" and content.role == "assistant" and new:
                 found += _declared(episode, ASSISTANT, reader)
             elif is_distilled(content) and new:
                 found += _declared(episode, content.actor, reader)
             if content.kind == "message":
-                previous = episode
+                messages.append(episode)
         found += list(items.of_the_assistant(excerpt.episodes, found))
         extraction.findings += [
             finding
@@ -58,11 +61,12 @@ def read(excerpts: Sequence[Excerpt], reader: Reader, *, infer: bool = True) -> 
 
 
 class _Turn:
-    """One message of a person, and the message before it."""
+    """One message of a person, and up to two messages before it."""
 
-    def __init__(self, episode: Memory, previous: Memory | None, reader: Reader) -> None:
+    def __init__(self, episode: Memory, earlier: Sequence[Memory], reader: Reader) -> None:
         self._episode = episode
-        self._previous = previous
+        self._earlier = earlier
+        self._previous = earlier[-1] if earlier else None
         self._reader = reader
 
     def findings(self, infer: bool, *, is_order: bool) -> list[Finding]:
@@ -82,9 +86,24 @@ class _Turn:
             elif wish is not None and wish.action == "remember":
                 pointed_at = own[index - 1] if index else own[1] if len(own) > 1 else ""
                 found += self._remembered(wish.what or pointed_at)
+        if any(map(_is_mere_taste, found)) and self._gives_reasons():
+            # As notes, they would not say what they are reasons for, and would outlive it.
+            found = [replace(f, weak=True) if _is_mere_taste(f) else f for f in found]
         read = list(zip(own, readings, strict=True))
         found = items.with_items(found, self._episode, read, is_order=is_order)
         return ([accepted] if accepted else []) + list({f.text: f for f in found}.values())
+
+    def _gives_reasons(self) -> bool:
+        """Whether its speaker has just stated a taste, and was asked why."""
+        if len(self._earlier) < 2:
+            return False
+        said, asked = self._earlier
+        if not is_users(said.content) or said.content.actor != self._episode.content.actor:
+            return False
+        if not exchanges.asks_why(asked):
+            return False
+        stated = _Turn(said, (), self._reader).findings(infer=True, is_order=False)
+        return any(each.kind == "preference" and not each.weak for each in stated)
 
     def _until_handover(self, own: list[str]) -> list[Reading]:
         readings = (self._reader.read(clauses.unglued(sentence)) for sentence in own)
@@ -96,7 +115,9 @@ class _Turn:
             return  # It means nothing without the list that follows it.
         if holds_question(sentence[-2:]):
             reading = replace(reading, score=reading.score - _QUESTION_DOUBT)
-        if reading.leans and index:
+        if _only_announces_a_change(sentence, reading):
+            return
+        if (reading.leans or _OPENS_WITH_ANOTHER.match(sentence)) and index:
             self._continue(clauses.unglued(own[index - 1]), sentence, reading, found)
         elif not index and (answer := self._answer(sentence, reading)):
             found.append(answer)
@@ -173,6 +194,20 @@ class _Turn:
             corrects=content.kind == "correction",
             reading=reading,
         )
+
+
+def _is_mere_taste(finding: Finding) -> bool:
+    """It is no rule, and does not name what its speaker would have instead."""
+    sense = finding.reading.sense if finding.reading else Sense()
+    matters = finding.asked or sense.rule or sense.safety or _NAMES_A_CHOICE.search(finding.text)
+    return finding.kind == "preference" and not matters
+
+
+def _only_announces_a_change(sentence: str, reading: Reading) -> bool:
+    """As "My tastes have changed" does. The sentences around it say how."""
+    named = all_stems(" ".join(reading.sense.things))
+    is_bare = count_words(sentence) <= _MAX_FRAGMENT_WORDS and bool(named) and named <= _OPINIONS
+    return reading.sense.change and is_bare
 
 
 def _may_be_borne_out(reading: Reading) -> bool:

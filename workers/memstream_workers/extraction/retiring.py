@@ -94,6 +94,10 @@ def settled(new: Said, old: Said) -> Verdict | None:
     if new.sense.past:
         # A story about the past says nothing of what holds now.
         return "beside"
+    is_same_talk = ours.occasion == theirs.occasion
+    if ours.weak and old.sense.change and is_same_talk and _are_tastes(new, old):
+        # Going on about what was given up does not undo having given it up.
+        return "beside"
     if (chosen := new.choice) and (was := old.choice) and chosen.tool != was.tool:
         if chosen.job != was.job:
             return None if new.sense.change else "beside"
@@ -118,7 +122,8 @@ def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
         or (verdict != "beside" and (is_displaced or new.statement.corrects))
         or (may_end and _takes_back(new, old))
     )
-    return _allowed("ends", new, old) if is_sure and _ends_all_of(new, old) else "may end"
+    is_whole = _ends_all_of(new, old) or (verdict == "ends" and _reverses_a_taste(new, old))
+    return _allowed("ends", new, old) if is_sure and is_whole else "may end"
 
 
 def _is_related(new: Said, old: Said, verdict: Verdict) -> bool:
@@ -206,8 +211,11 @@ def _ends_all_of(new: Said, old: Said) -> bool:
 
 def _drops_the_whole(new: Said, old: Said) -> bool:
     """Going off "Thai" ends a taste for "Thai food"."""
-    are_tastes = new.statement.kind == old.statement.kind == "preference"
-    return are_tastes and len(old.things) == 1 and _names_its_things(old, new)
+    return _are_tastes(new, old) and len(old.things) == 1 and _names_its_things(old, new)
+
+
+def _are_tastes(new: Said, old: Said) -> bool:
+    return new.statement.kind == old.statement.kind == "preference"
 
 
 def _takes_back(new: Said, old: Said) -> bool:
@@ -220,6 +228,25 @@ def _takes_back(new: Said, old: Said) -> bool:
     if not (new.sense.change and new.things and (old.sense.change or is_long)):
         return False
     return new.who == old.who and names(old.statement.text, new.things[0])
+
+
+def _reverses_a_taste(new: Said, old: Said) -> bool:
+    """It announces a change to something that the older one mentions, if in fewer words.
+
+    The older may lack a first name, or the last of several words: "true crime podcasts" after
+    "true crime books". It may not lack a word that narrows, as "blue" does in "blue cheese".
+    """
+    if not _are_tastes(new, old) or new.who != old.who:
+        return False
+    ours, theirs = new.sense, old.sense
+    is_plain = not (theirs.several or theirs.safety or theirs.rule or old.things[1:])
+    if not (is_plain and ours.change and new.things) or ours.temporary:
+        return False
+    thing, is_long = terms(new.things[0]), len(new.things[0].split()) > 2
+    forms = [thing, thing[:-1] * is_long, thing[1:] * new.things[0].istitle()]
+    given_up = terms(" ".join(old.things)) if theirs.change else ()
+    held = set(terms(old.statement.text)).difference(given_up)
+    return any(form and held.issuperset(form) for form in forms)
 
 
 def _names_its_things(said: Said, other: Said) -> bool:

@@ -7,7 +7,8 @@ from memstream_workers.domain.chunks import Span
 
 _BREAK = re.compile(
     # A full stop ends no sentence after an initial or a common abbreviation.
-    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!Mrs\.)(?<!e\.g\.)(?<!i\.e\.) +"
+    r"(?<=[.!?…])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St|vs)\.)(?<!Mrs\.)(?<!Prof\.)"
+    r"(?<!e\.g\.)(?<!i\.e\.) +"
     r"|(?<=[。！？])(?![。！？」』）])|(?<=[।؟]) +|\n|(?<=[.!?][\"”]) +(?=[A-Z])"
 )
 
