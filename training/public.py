@@ -17,6 +17,7 @@ from training.examples import HERE, Example, Pair, read_lines, retyped
 PEOPLE = {
     "train": ("academic_researcher", "business_executive", "financial_analyst"),
     "calibrate": ("creative_designer",),
+    "read": ("marketing_manager",),  # Mistakes on this week led to rules in `extraction`.
 }
 REPOSITORIES = {
     "train": (

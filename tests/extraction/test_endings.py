@@ -165,4 +165,7 @@ def test_a_sentence_that_means_nothing_alone_is_no_note_of_its_own(note_model):
     change = "I used to like Bergman, but I've gone off him."
     (note,) = notes(f"{change} His films don't do it for me anymore.", reader=note_model)
     assert note.startswith(change)
+    later = f"{change} I used to enjoy his films, but my taste in directors has shifted."
+    assert len(notes("I love films about the sea.", later, reader=note_model)) == 2
+    assert len(notes("Vivo en Lugo. He dejado de fumar.", reader=note_model)) == 2
     assert notes(f"{change} My tastes have definitely shifted.", reader=note_model) == [change]

@@ -27,7 +27,7 @@ _SAME_TALK = 8
 _COMMON = 0.02
 """A word that more than this share of a scope's memories hold, like "books", names no one thing."""
 _DOMAIN_TERMS = frozenset(query_terms(" ".join(DOMAINS)).tolist())
-"""Nor does one like "music", if it is doubtful that anything has changed."""
+"""Nor does one for a whole area of life, like "music"."""
 
 
 class LaterMentions:
@@ -41,8 +41,7 @@ class LaterMentions:
             for number, statement in sorted(statements, key=lambda each: -each[1].time)
             if statement.sense is not None and statement.sense.change
             for thing in statement.sense.things[:1]
-            if (named := set(query_terms(thing).tolist()))
-            if statement.status != "unsure" or not named <= _DOMAIN_TERMS
+            if not (named := set(query_terms(thing).tolist())) <= _DOMAIN_TERMS
         ]
         """The statements that were read as changes, the latest first, with the terms of what
         they ended.

@@ -1,11 +1,12 @@
 """The structure of a message: its sentences, and where its author's own voice ends."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from memstream_workers.extraction.words import any_of, expand, pattern
 from memstream_workers.text import sentences as splitting
 from memstream_workers.text.stopwords import STOP_WORDS
+from memstream_workers.text.words import words
 
 MAX_READ_CHARS = 20_000
 """Of a longer message, which is mostly pasted material, the start and the end are read."""
@@ -27,6 +28,8 @@ _BLOCK_LABEL = re.compile(
     r"(?:^|(?<=[.!?] ))[^\n.!?]{1,200}:(?=\s{0,4}(?:```|~~~|\"\"\"|<[a-z][\w-]{0,40}>|\n>))", re.M
 )
 _FIRST_PERSON = pattern(r"\b(?:I|my|we|our|yo|eu|je|ich|mein|я)\b|[我私]")
+_THIRD_PERSON = re.compile(r"\b(?:[Ss]he|[Hh]is|[Hh]er|[Tt]heir|He)\b|^(?:he|[Tt]hey)\b")
+_NAME = re.compile(r"(?<=\s)[A-Z][a-z]")
 _MARKUP = re.compile(
     r"^[ \t]*(?:[-*•#]+|\d+[.)])[ \t]+|\*\*+|\B\*(?=\w)|(?<=[\w.])\*\B|\ufeff", re.M
 )
@@ -94,6 +97,17 @@ def own_sentences(text: str) -> list[str]:
 
 def without_filler(text: str) -> str:
     return _FILLER.sub("", text)
+
+
+def has_stray_pronoun(sentence: str, marked: Iterable[str]) -> bool:
+    """Whether it speaks of a "he" or a "her" before any name, or any of the `marked` words."""
+    if (pronoun := _THIRD_PERSON.search(sentence)) is None:
+        return False
+    before, after = sentence[: pronoun.start()], sentence[pronoun.end() :]
+    # "He" and "her" are words of Spanish and Turkish too, as the shortest stop words are.
+    common = STOP_WORDS.intersection(words(f"{before} {after}"))
+    is_english = any(len(word) > 2 or word == "i" for word in common)
+    return is_english and not _NAME.search(before) and not any(each in before for each in marked)
 
 
 def unquoted(sentence: str) -> str:

@@ -13,7 +13,7 @@ from memstream_workers.extraction.fallback import is_readable
 from memstream_workers.extraction.lessons import lessons
 from memstream_workers.extraction.reading import Reader, Reading, Remembering, read_whole
 from memstream_workers.extraction.wishes import wishes_in
-from memstream_workers.extraction.words import all_stems, any_of, names, pattern
+from memstream_workers.extraction.words import all_stems, names, pattern
 from memstream_workers.text.questions import holds_question, is_question
 from memstream_workers.text.words import count_words
 
@@ -22,7 +22,6 @@ _MAX_QUESTION_CHARS = 200
 _MAX_FRAGMENT_WORDS = 8
 _QUESTION_DOUBT = 0.75
 """A question makes a poor note, so it must say more plainly that something lasts."""
-_OPENS_WITH_ANOTHER = pattern(any_of("he she they his her their"))
 _NAMES_A_CHOICE = pattern(r"\b(?:prefer(?! some)|(?:would|'d) (?:much )?rather)\b")
 _OPINIONS = all_stems("my taste preference opinion mind")
 
@@ -117,7 +116,7 @@ class _Turn:
             reading = replace(reading, score=reading.score - _QUESTION_DOUBT)
         if _only_announces_a_change(sentence, reading):
             return
-        if (reading.leans or _OPENS_WITH_ANOTHER.match(sentence)) and index:
+        if reading.leans and index:
             self._continue(clauses.unglued(own[index - 1]), sentence, reading, found)
         elif not index and (answer := self._answer(sentence, reading)):
             found.append(answer)

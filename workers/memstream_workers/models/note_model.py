@@ -12,7 +12,7 @@ from safetensors.numpy import load_file
 from memstream.errors import SetupError
 from memstream_workers.domain.chunks import Span
 from memstream_workers.domain.note import Sense, Verdict
-from memstream_workers.extraction.clauses import unquoted
+from memstream_workers.extraction.clauses import has_stray_pronoun, unquoted
 from memstream_workers.extraction.reading import Reading
 from memstream_workers.extraction.words import any_of, pattern, whole_words
 from memstream_workers.models.encoder import MULTILINGUAL, Encoder
@@ -130,7 +130,7 @@ class NoteModel:
                 done=flags["done"] > 0,
                 clarity=min(int(flags["lasts"]), _CLEAR),
             ),
-            leans=flags["leans"] > 0,
+            leans=flags["leans"] > 0 or has_stray_pronoun(sentence, (*things, *who, *value)),
             hands_over=flags["hands_over"] > 0,
             wish=wish if flags[wish] > _SURE_OF_WISH else None,
             joints=tuple(span for span in spans["joint"] if _is_joint(sentence, *span)),
