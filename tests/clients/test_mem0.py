@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from support.programs import install, run
+from support.programs import first_example, install, run
 
 
 def test_the_python_client(server, user_env, tmp_path):
@@ -15,6 +15,10 @@ def test_the_python_client(server, user_env, tmp_path):
     }
     alone = ("--noconftest", "--config-file=/dev/null", "-p", "no:cacheprovider", "--tb=short")
     run(programs / "pytest", *alone, Path(__file__).with_name("mem0_python.py"), env=env)
+
+    code, output = first_example("mem0", "python")
+    code = code.replace("http://127.0.0.1:8700", server.url).replace("YOUR_KEY", server.key("new"))
+    assert run(programs / "python", "-c", code, env=env) == output
 
 
 def test_the_npm_client(node_project, user_env):

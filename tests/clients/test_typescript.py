@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from compat.examples import examples
 from memstream._transport import endpoint
 from memstream.client import Methods
-from support.programs import run
+from support.programs import first_example, run
 
 
 @pytest.mark.parametrize("name", ["client", "agent"])
@@ -30,6 +30,12 @@ def test_a_releases_documented_example_still_runs(node_project, user_env, name):
         env=user_env(uuid.uuid4().hex),
     )
     assert example["prints"] and all(line in output for line in example["prints"].splitlines())
+
+
+def test_the_guides_example_prints_its_output(node_project, user_env):
+    code, output = first_example("typescript", "ts")
+    env = user_env("guide")
+    assert run("node", "--input-type=module", input=code, cwd=node_project, env=env) == output
 
 
 def test_it_has_every_route_of_the_python_client(node_project):

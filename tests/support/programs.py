@@ -1,11 +1,18 @@
 """Other people's programs: installers, compilers and clients."""
 
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+
+
+def first_example(page, language):
+    """The code that opens a page of the guide, and what the page says that it prints."""
+    text = (ROOT / "docs/guide" / f"{page}.md").read_text(encoding="utf-8")
+    return re.search(rf"```{language}\n([^`]*)```\n\n```text\n([^`]*)```", text).groups()
 
 
 def run(*command, **options):
