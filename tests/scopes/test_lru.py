@@ -17,7 +17,7 @@ MB = 1 << 20
 
 class Readers:
     def __init__(self, max_bytes):
-        self.lru, self.gate = LruCache(max_bytes), threading.Event()
+        self.lru, self.gate = LruCache(max_bytes, spared_above=max_bytes), threading.Event()
         self.running, self.most_bytes = [], 0
 
     def read(self, tenant, name, size=0, *, held=True):
@@ -70,6 +70,22 @@ async def test_first_reads_queue_for_room_and_small_ones_pass(readers):
     readers.gate.set()
     await asyncio.gather(*crowd)
     assert 80 * MB <= readers.most_bytes <= 100 * MB
+
+
+async def test_a_scope_larger_than_the_cache_and_the_small_ones_leave_each_other_in(readers):
+    async def is_cached(name, size):
+        def work(slots):
+            found, slots[0].view, slots[0].size = slots[0].view, name, size
+            return found is not None
+
+        return await readers.lru.use([Want(Scope("a", name), size=size)], work)
+
+    sizes = {"small": 30 * MB, "huge": 150 * MB, "other": 60 * MB}
+    assert [await is_cached(*each) for each in sizes.items()] == [False] * 3
+    assert [await is_cached(*each) for each in sizes.items()] == [True] * 3
+    await is_cached("third", 60 * MB)
+    assert readers.lru.bytes <= 100 * MB + sizes["huge"]
+    assert not await is_cached("small", sizes["small"])
 
 
 async def test_a_cancelled_reader_keeps_its_scope_until_its_thread_ends(readers):

@@ -4,6 +4,7 @@ A row is one stored copy of a memory, and owns consecutive chunks. Rows are only
 row dies when a later copy replaces it or a forget hides it, by the rule of `domain/state.py`.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -261,9 +262,12 @@ class Index:
     def in_order(self, among: Mask) -> Ints:
         """These live rows by their `Place`, which does not depend on the order of writes."""
         if self._ordered < len(self.rows):
-            rows = np.r_[self._order, self._ordered : len(self.rows)].astype(np.int32)
+            new = self._ordered + np.flatnonzero(self.rows["alive"][self._ordered :])
+            # New rows tend to be the latest, and those before the earliest of them stay in order.
+            earliest = self.rows["time"][new].min(initial=np.inf)
+            settled = bisect_left(self._order, earliest, key=self.rows["time"].item)
+            rows = np.r_[self._order[settled:], new].astype(np.int32)
             rows = rows[self.rows["alive"][rows]]
-            # They are nearly sorted already, which makes a stable sort linear.
             rows = rows[np.lexsort((self.rows["order"][rows], self.rows["time"][rows]))]
             times, orders = self.rows["time"][rows], self.rows["order"][rows]
             tied = (times[1:] == times[:-1]) & (orders[1:] == orders[:-1])
@@ -271,7 +275,7 @@ class Index:
                 ties = rows[at := np.r_[tied, False] | np.r_[False, tied]]
                 place = (self.rows[name][ties] for name in ("key_end", "key", "order", "time"))
                 rows[at] = ties[np.lexsort(tuple(place))]
-            self._order, self._ordered = rows, len(self.rows)
+            self._order, self._ordered = np.r_[self._order[:settled], rows], len(self.rows)
         return self._order[among[self._order]]
 
 

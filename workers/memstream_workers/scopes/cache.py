@@ -156,7 +156,7 @@ class ScopeCache(ViewCache[View]):
     """Scopes' headers. A read raises Unavailable if Milvus does not answer."""
 
     def __init__(self, store: Store, feed: Announcements, max_bytes: int) -> None:
-        super().__init__(store, feed, LruCache(max_bytes, plus_largest=True))
+        super().__init__(store, feed, LruCache(max_bytes, spared_above=0))
 
     async def state(self, scope: Scope, use: Callable[[ScopeState], T]) -> T:
         return await self.views([scope], lambda views: use(views[0].state))

@@ -57,13 +57,14 @@ class LruCache(Generic[V]):
     """The least recently read scopes go first. One that is being read stays, as does the last."""
 
     def __init__(
-        self, max_bytes: int, *, plus_largest: bool = False, shed: Callable[[V], int] | None = None
+        self, max_bytes: int, *, spared_above: int, shed: Callable[[V], int] | None = None
     ) -> None:
-        """With `plus_largest`, the largest scope does not count against `max_bytes`.
+        """The largest scope does not count against `max_bytes`, if it is above `spared_above`.
 
+        Otherwise each read of a huge scope would push out all the others, and they in turn it.
         `shed` makes a view smaller and returns its new size. It is tried before a view is dropped.
         """
-        self._plus_largest, self._shed = plus_largest, shed
+        self._spared_above, self._shed = spared_above, shed
         self._largest: Slot[V] | None = None
         self.max_bytes = max_bytes
         self.bytes = 0
@@ -161,11 +162,12 @@ class LruCache(Generic[V]):
     def _count(self, slot: Slot[V], size: int) -> None:
         self.bytes += size - slot.counted
         slot.counted = size
-        if self._plus_largest and size > self._uncounted():
+        if size > self._uncounted():
             self._largest = slot
 
     def _uncounted(self) -> int:
-        return self._largest.counted if self._largest else 0
+        size = self._largest.counted if self._largest else 0
+        return size if size > self._spared_above else 0
 
     def _leave(self, slots: list[Slot[V]]) -> None:
         for slot in slots:

@@ -41,7 +41,8 @@ class _Size(NamedTuple):
 
 class IndexCache(ViewCache[IndexedView]):
     def __init__(self, store: Store, feed: Announcements, max_bytes: int) -> None:
-        super().__init__(store, feed, LruCache(max_bytes, shed=IndexedView.shed))
+        lru = LruCache(max_bytes, spared_above=max_bytes, shed=IndexedView.shed)
+        super().__init__(store, feed, lru)
         self._warming: dict[Scope, asyncio.Task[None]] = {}
 
     async def read(

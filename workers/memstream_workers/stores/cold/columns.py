@@ -62,5 +62,9 @@ def writer(sink: pa.NativeFile, about: dict[str, str]) -> pq.ParquetWriter:
     )
 
 
+def opened(data: bytes) -> pq.ParquetFile:
+    return pq.ParquetFile(pa.BufferReader(data))
+
+
 def read_table(data: bytes) -> pa.Table:
-    return pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False)
+    return opened(data).read(use_threads=False)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
+import pyarrow.parquet as pq
 from more_itertools import split_when
 
 from memstream.errors import MemstreamError, NotFound, Unavailable
@@ -45,36 +46,39 @@ class TooNew(Damaged):
 class Segment:
     name: str
     size: int
-    table: pa.Table
+    _file: pq.ParquetFile
+    """Its columns are decoded only when asked for, since most readers want a few rows."""
     _deep_is_current: bool
     _data: bytes
 
     def headers(self) -> list[Header]:
-        return [rows.read_header(text) for text in self.table["header"].to_pylist()]
+        return [rows.read_header(text) for text in self._column("header").to_pylist()]
+
+    def _column(self, name: str) -> pa.ChunkedArray:
+        return self._file.read([name], use_threads=False)[name]
 
     def refined(self) -> list[bool]:
         """For each row, whether it holds the current model's vectors."""
         if not self._deep_is_current:
-            return [False] * len(self.table)
-        has_deep = self.table["deep"].is_valid() if self._is_whole else self.table["refined"]
+            return [False] * int(self._file.metadata.num_rows)
+        has_deep = self._column("deep").is_valid() if self._is_whole else self._column("refined")
         return list(has_deep.to_pylist())
 
     @property
     def _is_whole(self) -> bool:
         """Format 2 kept its vectors only in its blocks."""
-        return "deep" in self.table.column_names
+        return "deep" in self._file.schema_arrow.names
 
     def blocks(self) -> segment_index.Blocks | None:
         ends = segment_index.ends(self._data)
         return None if ends is None else segment_index.blocks_of(self._data, *ends)
 
     def rows(self, indices: Sequence[int] | None = None) -> list[PackedMemory]:
-        if self._is_whole or (blocks := self.blocks()) is None:
-            found = columns.memories_of(self.table, indices)
+        if (self._is_whole and indices is None) or (blocks := self.blocks()) is None:
+            found = columns.memories_of(self._file.read(use_threads=False), indices)
         else:
-            found = blocks.read(
-                self._data, 0, range(len(self.table)) if indices is None else indices
-            )
+            every = range(self._file.metadata.num_rows)
+            found = blocks.read(self._data, 0, every if indices is None else indices)
         return found if self._deep_is_current else _unrefined(found)
 
     def entries(self) -> list[Stored]:
@@ -144,11 +148,11 @@ class ColdStore:
         with _reading(where):
             if digest(data := self.bucket.get(where)) != name[16:]:
                 raise ValueError("its checksum does not match")
-        table = columns.read_table(data)
-        about = table.schema.metadata
+        file = columns.opened(data)
+        about = file.schema_arrow.metadata
         check_format(f"cold segment {where}", int(about[b"memstream.format"]), FORMAT, TooNew)
         is_current = about[b"memstream.model"].decode() == self.model
-        return Segment(name, len(data), table, is_current, data)
+        return Segment(name, len(data), file, is_current, data)
 
     def indexed(
         self, scope_key: str, name: str, index: IndexSegment | None = None, *, bodies: bool = False
