@@ -1,8 +1,13 @@
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 
 from memstream import Client, Conflict, InvalidInput, NotFound
+from memstream.notes import AddNote
+from memstream_workers.extraction.fallback import FALLBACK
+from memstream_workers.extraction.reading import Reading
+from memstream_workers.services.notes import editing
 from services.notes.talking import derived_text, say, texts
 from support.deployment import eventually
 
@@ -78,6 +83,23 @@ def test_adding_twice_adds_one_and_never_overwrites_an_edit(notes, scope):
     notes.update_note(scope, first.id, 1, text="Paper goes out on Friday")
     assert notes.add_note(scope, "Bins go out on Monday").id != first.id
     assert len(texts(notes, scope)) == 2
+
+
+async def test_a_retry_adds_one_note_though_another_server_reads_it_differently(bench):
+    """The first attempt is in the log, and not yet applied."""
+    parts, queued = bench.parts, []
+    log = Mock(submit=AsyncMock(side_effect=queued.append))
+    request = AddNote(scope=bench.scope.name, text="Bins go out on Monday")
+    for kind in ("fact", "lesson"):
+        reader = Mock(wraps=FALLBACK, trained=False, read=Mock(return_value=Reading(kind=kind)))
+        await editing.add(parts.headers, log, bench.scope, request, reader)
+    await parts.submitter.submit(*queued)
+    assert (len(queued), list((await bench.texts("note")).values())) == (2, [request.text])
+
+    for kind, count in (("lesson", 1), ("decision", 2)):
+        named = request.model_copy(update={"kind": kind})
+        await editing.add(parts.headers, parts.submitter, bench.scope, named, FALLBACK)
+        assert len(await bench.texts("note")) == count
 
 
 def test_a_written_note_retires_a_dreamt_one_but_never_the_reverse(deployment, notes, scope):

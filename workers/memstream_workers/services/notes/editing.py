@@ -70,9 +70,9 @@ async def add(
     reading = await asyncio.to_thread(read_whole, reader, request.text)
     sense = replace(reading.sense, meaning=await asyncio.to_thread(reader.meaning, request.text))
     kind = request.kind or reading.kind
-    # The id follows from the request, so that sending it twice adds one note.
-    # If no kind was given, the model chose one, so an earlier copy may have an id of any kind.
-    kinds = [kind] if request.kind else [kind, *get_args(NoteKind)]
+    # The id follows from the request alone, so that sending it twice adds one note, even if two
+    # servers read it differently. An earlier copy may have been given its kind, or not.
+    kinds = [request.kind, *([None] if request.kind else get_args(NoteKind))]
     extras = [each for each in (request.ttl, request.metadata) if each]
     extras += [] if request.standing is None else [{"standing": request.standing}]
     extras += [] if request.confirmed_by is None else [{"confirmed_by": request.confirmed_by}]
@@ -80,7 +80,8 @@ async def add(
         named = ([request.text, request.path, request.subject, k, attempt, *extras] for k in kinds)
         note_id, *others = ("note-" + digest(repr(each).encode(), 10) for each in named)
         for known in filter(None, map(snapshot.statements.get, (note_id, *others))):
-            if known.status == "current" and known.revision == 1:
+            is_as_added = known.status == "current" and known.revision == 1
+            if is_as_added and request.kind in (None, known.kind):
                 return Presenter(snapshot.statements).note(known)
         if note_id not in snapshot.statements:
             break
