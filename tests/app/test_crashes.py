@@ -94,6 +94,16 @@ def test_a_power_cut_that_takes_lites_unsynced_rows(tmp_path):
         assert {hit.id for hit in server.client.search("s", "").hits} == {"synced", "unsynced"}
 
 
+def test_a_request_that_a_failure_cuts_short_is_told_to_try_again(tmp_path):
+    with Deployment(tmp_path, model="none") as server:
+        (lite,) = psutil.Process(server.api.popen.pid).children()
+        threading.Timer(2, lite.kill).start()
+        reply = server.http.get("/v1/changes", params={"after": "now", "wait": 20})
+        assert (reply.status_code, reply.headers["retry-after"]) == (503, "1")
+        assert server.api.popen.wait(60) != 0
+        assert "Milvus Lite has stopped" in server.api.log()
+
+
 def test_kill_of_one_ingest_worker_and_then_of_all(tmp_path, stack):
     settings = {"model": "none", "wait_timeout": "1s", "kafka_session_timeout": "6s"}
     with Deployment(tmp_path, stack, ("ingest", "ingest"), **settings) as cluster:

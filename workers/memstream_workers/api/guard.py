@@ -11,6 +11,7 @@ import time
 from fastapi import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from memstream.errors import Unavailable
 from memstream.owner import RUN_HEADER
 from memstream.wire import MAX_BODY_BYTES
 from memstream_workers.api.auth import nesting
@@ -89,7 +90,23 @@ class Guard:
             REFUSED.labels(error.reason if isinstance(error, _Refused) else "size").inc()
             await refusal(error)(scope, receive, send)
             return
-        await self._app(scope, receive, send)
+        await self._answer(scope, receive, send)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """A request that a stop cuts short is told to try again."""
+        has_begun = False
+
+        async def sending(message: Message) -> None:
+            nonlocal has_begun
+            has_begun = True
+            await send(message)
+
+        try:
+            await self._app(scope, receive, sending)
+        except asyncio.CancelledError:
+            if has_begun:
+                raise
+            await refusal(Unavailable("the server is stopping; try again"))(scope, receive, send)
 
     def _admit(self, scope: Scope, headers: Headers) -> Caller | None:
         """None for a route that is open to all."""

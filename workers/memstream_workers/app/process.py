@@ -162,7 +162,14 @@ async def _run(
         logger.info(
             "running %s on http://%s:%d", running, f"[{host}]" if ":" in host else host, port
         )
-        await server.serve([listener])
+        try:
+            await server.serve([listener])
+        except asyncio.CancelledError:
+            # A role has failed, so the requests that wait for it get little time.
+            if server.started:
+                server.config.timeout_graceful_shutdown = 1
+                await server.shutdown([listener])
+            raise
         gc.unfreeze()  # Or PyTorch's extensions report leaks at exit.
         for task in tasks:
             task.cancel()
