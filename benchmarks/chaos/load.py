@@ -241,6 +241,7 @@ class Writer:
             return None
         if response.is_server_error:
             self.counts["server errors"] += 1
+            logger.warning("%s answered %d: %s", path, response.status_code, response.text[:200])
             return None
         return response.raise_for_status().json()
 
