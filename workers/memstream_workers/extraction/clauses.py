@@ -3,10 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from memstream_workers.extraction.words import any_of, expand, pattern
+from memstream_workers.extraction.words import any_of, expand, has_english_words, pattern
 from memstream_workers.text import sentences as splitting
 from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.words import words
 
 MAX_READ_CHARS = 20_000
 """Of a longer message, which is mostly pasted material, the start and the end are read."""
@@ -104,9 +103,8 @@ def has_stray_pronoun(sentence: str, marked: Iterable[str]) -> bool:
     if (pronoun := _THIRD_PERSON.search(sentence)) is None:
         return False
     before, after = sentence[: pronoun.start()], sentence[pronoun.end() :]
-    # "He" and "her" are words of Spanish and Turkish too, as the shortest stop words are.
-    common = STOP_WORDS.intersection(words(f"{before} {after}"))
-    is_english = any(len(word) > 2 or word == "i" for word in common)
+    # "He" and "her" are words of Spanish and Turkish too.
+    is_english = has_english_words(f"{before} {after}")
     return is_english and not _NAME.search(before) and not any(each in before for each in marked)
 
 

@@ -7,9 +7,8 @@ from memstream_workers.domain.note import Sense, Statement, Verdict
 from memstream_workers.extraction import clauses
 from memstream_workers.extraction.reading import Reading, read_whole
 from memstream_workers.extraction.sameness import wording
-from memstream_workers.extraction.words import expand, pattern, terms
-from memstream_workers.text.stopwords import STOP_WORDS
-from memstream_workers.text.words import stems, words
+from memstream_workers.extraction.words import expand, has_english_words, pattern, terms
+from memstream_workers.text.words import stems
 
 _I = r"(?:(?:I|we|(?:the )?user) (?:now |really |also )?)"
 _NAME = r"(?P<value>(?-i:[A-ZÀ-ÞĀ-Ž\d]).*)"
@@ -113,7 +112,5 @@ def _read(clause: str) -> Reading:
 def is_readable(text: str) -> bool:
     """False if the text seems to be in a language other than English."""
     opening = expand(text[:2000])
-    common = STOP_WORDS.intersection(words(opening))
-    # The shortest English words are words of other languages too.
-    is_english = any(word.isascii() and (len(word) > 2 or word == "i") for word in common)
-    return is_english or all(letter.isascii() for letter in opening if letter.isalpha())
+    is_ascii = all(letter.isascii() for letter in opening if letter.isalpha())
+    return is_ascii or has_english_words(opening)

@@ -204,9 +204,10 @@ def _is_mere_taste(finding: Finding) -> bool:
 
 def _only_announces_a_change(sentence: str, reading: Reading) -> bool:
     """As "My tastes have changed" does. The sentences around it say how."""
+    if not reading.sense.change or count_words(sentence) > _MAX_FRAGMENT_WORDS:
+        return False
     named = all_stems(" ".join(reading.sense.things))
-    is_bare = count_words(sentence) <= _MAX_FRAGMENT_WORDS and bool(named) and named <= _OPINIONS
-    return reading.sense.change and is_bare
+    return bool(named) and named <= _OPINIONS
 
 
 def _may_be_borne_out(reading: Reading) -> bool:

@@ -122,8 +122,9 @@ def outcome(verdict: Verdict, new: Said, old: Said) -> Verdict:
         or (verdict != "beside" and (is_displaced or new.statement.corrects))
         or (may_end and _takes_back(new, old))
     )
-    is_whole = _ends_all_of(new, old) or (verdict == "ends" and _reverses_a_taste(new, old))
-    return _allowed("ends", new, old) if is_sure and is_whole else "may end"
+    if (is_sure and _ends_all_of(new, old)) or (verdict == "ends" and _reverses_a_taste(new, old)):
+        return _allowed("ends", new, old)
+    return "may end"
 
 
 def _is_related(new: Said, old: Said, verdict: Verdict) -> bool:

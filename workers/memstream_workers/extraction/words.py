@@ -2,7 +2,8 @@
 
 import re
 
-from memstream_workers.text.words import is_unspaced, stems, word_spans
+from memstream_workers.text.stopwords import STOP_WORDS
+from memstream_workers.text.words import is_unspaced, stems, word_spans, words
 
 # These say how a thing is felt, asked for or timed, and not what the thing is.
 _NO_SUBJECT = frozenset(
@@ -53,6 +54,12 @@ def terms(text: str) -> tuple[str, ...]:
     """
     found = [stem for stem in dict.fromkeys(stems(expand(text))) if stem not in _NO_SUBJECT]
     return tuple([stem for stem in found if len(stem) > 1 or not is_unspaced(stem)] or found)
+
+
+def has_english_words(text: str) -> bool:
+    """The shortest stop words do not count, since they are words of other languages too."""
+    common = STOP_WORDS.intersection(words(text))
+    return any(word.isascii() and (len(word) > 2 or word == "i") for word in common)
 
 
 def all_stems(text: str) -> frozenset[str]:

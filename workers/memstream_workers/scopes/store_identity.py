@@ -196,9 +196,12 @@ def claim_bucket(store: Store) -> None:
 
     Blocks, and raises SetupError or Unavailable.
     """
-    if (ours := store.hot.mark()) is None:
-        return
-    if (bucket := store.cold.mark()) is None:
+    if (ours := store.hot.mark()) is not None:
+        _claim(store, ours, store.cold.mark())
+
+
+def _claim(store: Store, ours: Mark, bucket: Mark | None) -> None:
+    if bucket is None:
         _refuse_unless_ours(store)
     elif bucket.store != ours.store:
         raise _strange_bucket(bucket, ours)
@@ -210,9 +213,12 @@ def claim_bucket(store: Store) -> None:
 
 def check_unchanged(store: Store) -> None:
     """As `claim_bucket`, but it also raises SetupError if Milvus has been emptied or replaced."""
-    if (bucket := store.cold.mark()) is not None:
-        compare_marks(store.hot.mark(), bucket)
-    claim_bucket(store)
+    if (bucket := store.cold.mark()) is None:
+        claim_bucket(store)
+        return
+    compare_marks(ours := store.hot.mark(), bucket)
+    assert ours is not None
+    _claim(store, ours, bucket)
 
 
 def _strange_bucket(bucket: Mark, ours: Mark) -> SetupError:

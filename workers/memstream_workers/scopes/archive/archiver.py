@@ -86,8 +86,8 @@ class Archiver:
             await asyncio.to_thread(self._advance, ends)
 
     def _advance(self, below: Offsets) -> None:
+        self._check()
         if not self.is_recovering:
-            check_unchanged(self.store)
             self.store.hot.put_checkpoint(below)
         self.archive.advance(below)
 
