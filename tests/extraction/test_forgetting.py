@@ -90,7 +90,7 @@ def test_recognising_takes_linear_time(opening, filling):
         # Neither other threads nor a collection of garbage are counted.
         return timeit.timeit(read, timer=time.thread_time, number=1)
 
-    assert cost(19_000) < 40 * cost(1900) + 0.1
+    assert cost(19_000) < 30 * cost(1900) + 0.1
 
 
 async def test_the_steps_of_a_pass_share_their_readings():
