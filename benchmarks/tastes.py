@@ -1,6 +1,6 @@
 """python -m benchmarks.tastes HISTORIES: what a context holds when someone asks for advice.
 
-The people who trained the note model or set its bars are left out. With --tuning it scores those
+The people whose weeks were trained or tuned on are left out. With --tuning it scores those
 instead, and prints each context.
 """
 
